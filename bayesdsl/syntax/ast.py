@@ -157,6 +157,9 @@ class Declaration(NamedTuple):
     distribution: Expression | None = None
     """What follows `~`."""
     where: tuple[Expression, ...] = ()
+    """The cases that a `~` is for, or what a decision's choice must obey."""
+    keyword: str = "var"
+    """Or `decision`, or `utility`."""
 
 
 class Let(NamedTuple):

@@ -204,9 +204,21 @@ class Builder:
     ) -> ast.Declaration:
         end, domain, formula, distribution, where = meaning or _Meaning(names[-1])
         span = _span(keyword, options[-1] if options else parents[-1] if parents else end)
+        word = keyword.value if isinstance(keyword, Token) else "var"
         return ast.Declaration(
-            span, names, domain, formula, parents, tuple(options or ()), distribution, where
+            span, names, domain, formula, parents, tuple(options or ()), distribution, where, word
         )
+
+    def decision(
+        self,
+        keyword: Token,
+        names: _Names,
+        meaning: _Meaning | None,
+        parents: tuple[Expression, ...] | None,
+        where: _Items | None,
+    ) -> ast.Declaration:
+        node = self.declaration(keyword, names, meaning, parents, None)
+        return node._replace(span=_span(keyword, where[-1]), where=tuple(where)) if where else node
 
     def drawn(self, names: _Names, meaning: _Meaning) -> ast.Declaration:
         return self.declaration(names[0], names, meaning, None, None)
@@ -267,6 +279,9 @@ class Builder:
         return ast.Command(_span(keyword, last), keyword.value, arguments, clauses, options)
 
     show = command
+
+    def decide(self, keyword: Token) -> ast.Command:
+        return self.command(keyword, None)
 
     def sweep(
         self,

@@ -17,6 +17,7 @@ from bayesdsl.syntax.statements import KEYWORDS, Extent, plain_punctuation, stat
 
 MAX_NESTING = 100
 _MOST_MISTAKES = 99
+_LIKELY_NAMES = ("decision", "utility")
 _DECLARED = r"(?:`[^`\n]*+`|[^\s,~`()\[\]]++)\s*+(?:\[[^\]]*+\]\s*+)?+"
 _DRAWN = re.compile(rf"(?=(\w*+)){_DECLARED}(?:,\s*+{_DECLARED})*+~(?!=)")
 
@@ -66,7 +67,7 @@ def parse_expression(span: Span) -> ast.Expression:
 def _statement(source: Source, text: str, extent: Extent, bare_queries: bool) -> ast.Statement:
     span = Span(source, extent.start, extent.end)
     unclosed = tuple(position - extent.start for position in extent.unclosed)
-    may_be_query = bare_queries and span.text not in KEYWORDS
+    may_be_query = bare_queries and (span.text not in KEYWORDS or span.text in _LIKELY_NAMES)
     starts: tuple[str, ...] = ("statement", "expression") if may_be_query else ("statement",)
     if drawn := _DRAWN.match(text, extent.start, extent.end):
         # `observe ~rain` negates. Only what cannot be such a command names a variable.

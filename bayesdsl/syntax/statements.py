@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 from bayesdsl.diagnostics import nearest
 
+DECLARING = ("var", "decision", "utility")
 KEYWORDS = (
-    *("var", "let", "table", "import", "learn", "query", "observe", "forget", "assert"),
+    *DECLARING,
+    *("decide", "identify"),
+    *("let", "table", "import", "learn", "query", "observe", "forget", "assert"),
     *("explain", "show", "draw", "trace", "sensitivity", "sweep", "sample", "estimate"),
     *("save", "evaluate", "predict", "assume"),
 )
@@ -21,7 +24,7 @@ _LANDMARK = re.compile(_MARKS)
 # Inside brackets, a line end matters only before what looks like a new statement.
 _INNER_LANDMARK = re.compile(
     rf"(?=[\"`“#()\[\]{{}}\n;])(?:{_MARKS}(?=[ \t]*+(?:"
-    rf"(?:{'|'.join(KEYWORDS)})[ \t]+(?!(?:and|or|in|not in)\b)[\w`\"]"
+    rf"(?:{'|'.join(KEYWORDS)})[ \t]+(?!(?:and|or|in|not in|for)\b)[\w`\"]"
     r"|(?P<probability>[Pp][ \t]*\()(?P<row>[^\n]*\)[ \t]*=)?)))"
 )
 # The rows of a large table hold no landmark that matters, so they are passed in one step.

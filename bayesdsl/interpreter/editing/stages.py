@@ -22,9 +22,9 @@ from bayesdsl.runtime.settings import Settings
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.parser import Parsed
 from bayesdsl.syntax.printer import expression_text, list_text
-from bayesdsl.syntax.statements import KEYWORDS
+from bayesdsl.syntax.statements import DECLARING, KEYWORDS
 
-_COMMAND_WORDS = set(KEYWORDS) - {"var", "let", "table", "import", "learn"}
+_COMMAND_WORDS = set(KEYWORDS) - {*DECLARING, "let", "table", "import", "learn"}
 
 
 class Snapshot(NamedTuple):
