@@ -143,6 +143,7 @@ def observed_steps(network: Network, evidence: Evidence) -> Sequence[int]:
 def last_step(network: Network, sequence: str, wanted: int) -> int:
     """`wanted`, or an earlier step where a sequence has tables for its first steps only."""
     _, fixed, general, steps = network.sequences[sequence]
+    wanted = min(wanted, network.ends.get(sequence, wanted))
     if steps:
         return steps.reach(wanted)
     return wanted if general else min(wanted, len(fixed))
@@ -159,6 +160,7 @@ def plain_network(network: Network, last: int, needed: Mapping[str, int] | None 
     return Network(
         {name: network.variable(name) for name in names},
         {name: conditional_of(network, name) for name in names},
+        utilities=tuple(name for name in names if declared_name(name) in network.utilities),
     )
 
 
@@ -198,6 +200,11 @@ def refuse_beyond_unrolling(steps: int) -> None:
 
 
 def require_table(network: Network, sequence: str, number: int) -> None:
+    if number > (last := network.ends.get(sequence, number)):
+        name = spell_variable(sequence)
+        message = f"there is no {spell_variable(Step(sequence, number))}: the decisions end, and"
+        message += f" {name} with them, at step {last}"
+        raise error("past-the-end", message, hint=f"its steps are  {name}[1..{last}]")
     if sequence in network.varying:
         network.varying[sequence].step(number)
     elif last_step(network, sequence, number) < number:
@@ -207,8 +214,8 @@ def require_table(network: Network, sequence: str, number: int) -> None:
 
 
 def require_tables(network: Network, names: Iterable[str]) -> None:
-    """Only a sequence with no general table can lack one."""
-    if not all(sequence.general for sequence in network.sequences.values()):
+    """Only a sequence with a last step, or with no general table, can lack one."""
+    if network.last_steps or not all(sequence.general for sequence in network.sequences.values()):
         for name in names:
             if isinstance(name, Step):
                 require_table(network, name.name, name.number)

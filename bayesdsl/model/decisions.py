@@ -1,0 +1,178 @@
+"""Influence diagrams: networks in which some variables are decisions and some are utilities.
+
+A decision is a finite variable whose conditional is `Decision`. A utility is a childless numeric
+variable that `Network.utilities` names. Nothing is forgotten: a decision knows its own parents,
+every earlier decision, and all that those knew.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from typing import TypeAlias
+
+from bayesdsl.diagnostics import BayesError, Span, error
+from bayesdsl.model.conditionals import Discrete, Row, Table
+from bayesdsl.model.names import spell_variable
+from bayesdsl.model.network import Network
+from bayesdsl.model.references import Lagged, Step, declared_name, step_number
+from bayesdsl.model.transforms.unrolling import plain_network
+
+Ban: TypeAlias = tuple[tuple[int | None, ...], int]
+"""A state of each parent, or None for any, and the choice that is not allowed in that case."""
+
+
+@dataclass(frozen=True, eq=False)
+class Decision(Discrete):
+    """That of a variable which is chosen, once its parents are known. It has no numbers to give.
+
+    A parent that is a count has the size 0.
+    """
+
+    name: str
+    forbidden: tuple[Ban, ...] = ()
+
+    def row(self, case: Sequence[int]) -> Row:
+        message = f"{spell_variable(self.name)} is a decision, and has no probabilities"
+        raise error("open-decision", message, hint="for its best policy, write  decide")
+
+    def allows(self, case: Sequence[int], choice: int) -> bool:
+        return not any(
+            banned == choice
+            and all(s in (None, state) for s, state in zip(when, case, strict=True))
+            for when, banned in self.forbidden
+        )
+
+    @property
+    def is_exact(self) -> bool:
+        return True
+
+    @property
+    def free_parameters(self) -> int:
+        return 0
+
+
+@dataclass(frozen=True, eq=False)
+class PartialTable(Table):
+    """A table whose source has rows of zeros, for cases that must not arise.
+
+    `void` has the numbers of those cases, and `weights` any proper row in their place. A choice
+    that may lead to one of them is not allowed.
+    """
+
+    void: frozenset[int] = frozenset()
+
+
+def decisions_of(network: Network) -> list[str]:
+    """The variables and sequences that are decisions, in the order of their declaration."""
+    tables = network.tables.items()
+    return list(dict.fromkeys(network.owner(n) for n, t in tables if isinstance(t, Decision)))
+
+
+def steps_named(network: Network, names: Sequence[str]) -> list[str]:
+    """These decisions or utilities, with all its steps in the place of each sequence."""
+    spelt: list[str] = []
+    for name in names:
+        if name in network.sequences:
+            spelt += [Step(name, n) for n in range(1, network.last_steps[name] + 1)]
+        else:
+            spelt.append(name)
+    return spelt
+
+
+def ground_diagram(network: Network) -> Network:
+    """The same diagram without sequences: it has each step that a decision or a utility needs."""
+    if not network.sequences:
+        return network
+    own = steps_named(network, [*decisions_of(network), *network.utilities])
+    last = max(map(step_number, network.ancestors([*own, *network.variables])), default=0)
+    return plain_network(network, max(last, 1))
+
+
+def decision_order(network: Network, places: Mapping[str, Span] | None = None) -> tuple[str, ...]:
+    """The decisions as they are taken, step by step for a sequence. Refuses two possible orders.
+
+    The arrows give the order. Where they leave it open, an earlier step comes before a later one.
+    """
+    tables = ground_diagram(network).conditionals
+    sorter = TopologicalSorter({name: table.parents for name, table in tables.items()})
+    sorter.prepare()
+    order: list[str] = []
+    waiting: list[str] = []
+    while sorter.is_active():
+        ready = sorter.get_ready()
+        waiting += [name for name in ready if isinstance(tables.get(name), Decision)]
+        sorter.done(*(name for name in ready if not isinstance(tables.get(name), Decision)))
+        if not ready:
+            first, *waiting = sorted(waiting, key=step_number)
+            if waiting and not 0 < step_number(first) < step_number(waiting[0]):
+                raise _unordered(network, first, waiting[0], places or {})
+            order.append(first)
+            sorter.done(first)
+    return tuple(order)
+
+
+def _unordered(network: Network, first: str, second: str, places: Mapping[str, Span]) -> BayesError:
+    def after(earlier: str, later: str) -> str:
+        if isinstance(earlier, Step) and isinstance(later, Step):
+            earlier, later = Lagged(earlier.name), Lagged(later.name)
+        elif isinstance(later, Step):
+            later = Lagged(later.name)
+        return f"add  {spell_variable(earlier)}  to what {spell_variable(later)} is given"
+
+    one, other = spell_variable(first), spell_variable(second)
+    message = (
+        f"nothing says which decision is taken first: {one} and then {other},"
+        f" or {other} and then {one}"
+    )
+    hint = f"for the first order, {after(first, second)}; for the second, {after(second, first)}"
+    return error("decision-order", message, places.get(declared_name(second)), hint)
+
+
+def check_diagram(network: Network, places: Mapping[str, Span] | None = None) -> None:
+    """Refuses the first broken rule of an acyclic network. `places` goes by declared name."""
+    decisions = decisions_of(network)
+    for name, message, hint in _faults(network, decisions):
+        raise error("bad-diagram", message, (places or {}).get(name), hint)
+    if decisions:
+        decision_order(network, places)
+
+
+def _faults(network: Network, decisions: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """The declared name at fault, the message and the hint."""
+    if not decisions and not network.utilities:
+        return
+    declared = {**network.variables, **{n: s.variable for n, s in network.sequences.items()}}
+    for name in (*decisions, *network.utilities):
+        spelt, is_decision = spell_variable(name), name in decisions
+        if name in network.sequences and name not in network.last_steps:
+            message = f"the {'decision' if is_decision else 'utility'} {spelt} has no last step"
+            yield name, message, "decisions are planned over a fixed number of steps"
+        variable = declared[name]
+        if is_decision and variable.kind != "discrete":
+            message = f"the decision {spelt} needs a finite list of choices"
+            yield name, message, "list them, as in  0..30  or  {low, high}"
+        is_number = variable.kind in ("count", "real") or variable.is_open or variable.values
+        if not is_decision and not is_number:
+            yield name, f"the utility {spelt} is not a number", "give it a number in each case"
+    for child in declared:
+        is_plain = child in network.variables
+        parents = network.parents(child) if is_plain else sorted(network.sequences[child].parents)
+        for parent in map(network.owner, parents):
+            one, other = spell_variable(child), spell_variable(parent)
+            if parent in network.utilities:
+                message = f"{one} depends on the utility {other}, and nothing may"
+                yield child, message, f"make {other} a  var , and name it in a utility's formula"
+            if child in decisions and declared[parent].kind == "text":
+                message = f"the decision {one} cannot be given the text {other}"
+                yield child, message, "give it a variable with a list of states"
+    for name in network.last_steps:
+        for step in steps_named(network, [name]):
+            for parent in network.parents(step):
+                if step_number(parent) > network.ends.get(
+                    declared_name(parent), step_number(parent)
+                ):
+                    message = f"{spell_variable(step)} needs {spell_variable(parent)},"
+                    message += " which comes after the last decision that it depends on"
+                    yield name, message, "let the decisions go on for longer, or end this sooner"
