@@ -291,8 +291,13 @@ class _Expansion:
                     member = subject.member(labels, expander, frame)
                     if not isinstance(statement, ast.Declaration):
                         yield from _row(replaced(statement, [node], member), expander, frame)
-                    elif any(statement[2:]) or (subject.plate, labels) not in self._defined:
+                    elif _says_more(statement) or (subject.plate, labels) not in self._defined:
                         yield _declaration(statement._replace(names=(member,)), expander, frame)
+
+
+def _says_more(statement: ast.Declaration) -> bool:
+    """Whether it does more than name its variables."""
+    return statement != ast.Declaration(statement.span, statement.names, None, None, None)
 
 
 def _may_be_true_or_false(distribution: ast.Expression | None) -> bool:
