@@ -15,7 +15,8 @@ from bayesdsl.checker.scope import NotYetResolved, Scope
 from bayesdsl.checker.step_survey import StepSurvey
 from bayesdsl.diagnostics import BayesError, Diagnostic, Span, error, listing, nearest
 from bayesdsl.files import source_of
-from bayesdsl.model.names import spell_name
+from bayesdsl.model.decisions import decisions_of
+from bayesdsl.model.names import spell_name, spell_variable
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import Number
 from bayesdsl.model.references import Lagged, parse_step
@@ -24,11 +25,12 @@ from bayesdsl.model.variables import Variable
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.parser import parse_expression
 from bayesdsl.syntax.rewriting import drawn_rows
-from bayesdsl.syntax.statements import meant_keyword
+from bayesdsl.syntax.statements import DECLARING, meant_keyword
 
 if TYPE_CHECKING:
     from bayesdsl.checker.recurrences import Recurrences
 
+_NO_SUBJECTS = ("P", "p", "U", "not", "NOT")
 Parameter = Number | str
 """The value of a `let` from outside. A string for a numeric `let` is read as arithmetic."""
 
@@ -111,6 +113,8 @@ class Declarations:
         for group in (scope.variables, scope.sequences):
             in_order = {name: group.pop(name) for name in self._claimed if name in group}
             group.update(in_order)
+        for names in (scope.decisions, scope.utilities):
+            names[:] = filter(set(names).__contains__, scope.variables) if names else ()
         for name, (statement, _) in self._definitions.items():
             if (
                 isinstance(statement, ast.Declaration)
@@ -133,6 +137,8 @@ class Declarations:
         self.adopt_variables(network.variables.values(), place)
         self._draft.conditionals.update(network.tables)
         self._draft.imported.update(network.variables, network.sequences)
+        self._scope.decisions += decisions_of(network)
+        self._scope.utilities += network.utilities
         for name, sequence in network.sequences.items():
             if self._claim(name, place):
                 self._scope.sequences[name] = sequence.variable
@@ -156,11 +162,11 @@ class Declarations:
         keyword, text = meant_keyword(first), statement.span.text
         if keyword in ("import", "learn"):
             self._scope.lacks_a_file = True
-        elif keyword in ("var", "let"):
+        elif keyword in (*DECLARING, "let"):
             self._scope.broken.update(rest, text.replace(",", " ").replace(":", " ").split())
         elif keyword in (None, "table"):
             self._draft.excused.add(first)
-            self._draft.excused.update([w for w in rest if w not in ("P", "p", "not", "NOT")][:1])
+            self._draft.excused.update([w for w in rest if w not in _NO_SUBJECTS][:1])
         if "=" in text and "(" not in text.partition("=")[0]:
             self._scope.broken.add(first)
 
@@ -206,6 +212,9 @@ class Declarations:
         if step and isinstance(self._definitions.get(step.name, (0, 0))[1], ast.Indexed):
             message = f"{name} is already a step of the sequence {step.name}"
             raise error("duplicate-variable", message, node.span, "give it another name")
+        if statement.keyword != "var":
+            self._resolve_in_diagram(name, statement, node)
+            return
         if self._recurrences and self._recurrences.defines(name) and isinstance(node, ast.Indexed):
             self._recurrences.resolve(name)
             return
@@ -233,6 +242,30 @@ class Declarations:
         (self._scope.sequences if isinstance(node, ast.Indexed) else self._scope.variables)[
             name
         ] = variable.with_markers(declared_markers(statement.options))
+
+    def _resolve_in_diagram(
+        self, name: str, statement: ast.Declaration, node: ast.Name | ast.Indexed
+    ) -> None:
+        """A utility has the one value 0 until `decisions/utilities.py` has read its rows."""
+        word, spelt, scope = statement.keyword, spell_variable(name), self._scope
+        if isinstance(node, ast.Indexed):
+            message = f"a {word} needs a fixed number of steps"
+            raise error("bad-index", message, node.span, f"write it like  {spelt}[t in 1..3]")
+        if word == "utility":
+            if statement.domain or statement.distribution or statement.options:
+                hint = f"write  utility {spelt} = ...\nor  utility {spelt}  and rows for U({spelt})"
+                message = "a utility is a number that a formula or U( ) rows give"
+                raise error("bad-diagram", message, statement.span, hint)
+            variable = Variable(name, ("0",))
+        else:
+            variable = declared_variable(Lowering(scope), name, statement.domain)
+            if statement.formula or not variable.states:
+                hint = (
+                    f"list them like  decision {spelt}: {{low, high}}  or  decision {spelt}: 0..30"
+                )
+                raise error("bad-diagram", "a decision has a list of choices", statement.span, hint)
+        scope.variables[name], self._draft.statements[name] = variable, [statement]
+        (scope.utilities if word == "utility" else scope.decisions).append(name)
 
     def _counter(
         self, lowering: Lowering, node: ast.Indexed, statement: ast.Declaration

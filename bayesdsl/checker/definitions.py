@@ -161,7 +161,7 @@ class _Expansion:
         self, draft: Draft, definitions: Sequence[ast.Statement], lets: Mapping[str, ast.Let]
     ) -> None:
         self._draft, self._scope = draft, draft.scope
-        self._definitions, self._lets = definitions, lets
+        self._definitions, self._lets = [_with_step(draft.scope, d) for d in definitions], lets
         self._members: dict[int, tuple[Subject, dict[Indices, Frame]]] = {}
         """By the identity of the node that is the subject of a statement."""
         with_functions = definitions if draft.scope.functions else ()
@@ -293,6 +293,23 @@ class _Expansion:
                         yield from _row(replaced(statement, [node], member), expander, frame)
                     elif _says_more(statement) or (subject.plate, labels) not in self._defined:
                         yield _declaration(statement._replace(names=(member,)), expander, frame)
+
+
+def _with_step(scope: Scope, statement: ast.Statement) -> ast.Statement:
+    """Reads `decision treat[1..3] given test[t]` as `decision treat[t in 1..3] given test[t]`."""
+    if not isinstance(statement, ast.Declaration) or statement.keyword == "var":
+        return statement
+    indices = (node.position for node in ast.walk(statement) if isinstance(node, ast.Indexed))
+    if "t" in scope.places or not any("t" in ast.names_in(index) for index in indices):
+        return statement
+
+    def named(node: ast.Name | ast.Indexed) -> ast.Name | ast.Indexed:
+        if isinstance(node, ast.Name) or not isinstance(steps := node.position, ast.Interval):
+            return node
+        operands = ast.Name(steps.span, "t"), steps
+        return node._replace(position=ast.Comparison(steps.span, ("in",), operands))
+
+    return statement._replace(names=tuple(map(named, statement.names)))
 
 
 def _says_more(statement: ast.Declaration) -> bool:

@@ -80,6 +80,10 @@ class Expander(FixedValues):
                 message = f"{function}( ) does not know the index {name} of what calls it"
                 hint = f'make {name} a parameter of {function}( ); or, for a state, write  "{name}"'
                 raise error("unknown-variable", message, span, hint)
+            case ast.Name(span) if self._is_total(node):
+                first, *rest = (ast.Name(span, name) for name in self._scope.utilities)
+                total = ast.Arithmetic(span, ("+",) * len(rest), (first, *rest)) if rest else first
+                return self._instead(node, total, frame)
             case ast.Name() if self._is_first_time(node):
                 call = ast.Call(node.span, node, (), ())
                 return self._instead(node, self._applied(node.text, call, frame), frame)
@@ -152,9 +156,16 @@ class Expander(FixedValues):
         return self._instead(node, self._slice(node, members, node.span), OUTSIDE)
 
     def _is_first_time(self, node: ast.Expression) -> bool:
-        """Whether this is the `wait` of `let wait = first(...)`."""
+        """Whether this is the `wait` of `let wait = first(...)`, or the total utility."""
         function = self._scope.functions.get(node.text) if isinstance(node, ast.Name) else None
-        return self._in_command and function is not None and not function.let.parameters
+        is_named = function is not None and not function.let.parameters
+        return (self._in_command and is_named) or self._is_total(node)
+
+    def _is_total(self, node: ast.Expression) -> bool:
+        """Whether this is `utility`, and the program gives that name no meaning of its own."""
+        scope, is_word = self._scope, isinstance(node, ast.Name) and node.text == "utility"
+        is_free = "utility" not in scope.places and not scope.declared("utility")
+        return is_word and is_free and self._in_command and bool(scope.utilities)
 
     def _is_state(self, node: ast.Expression, of: ast.Expression) -> bool:
         if not isinstance(node, ast.Name) or not isinstance(of, ast.Name | ast.Indexed):

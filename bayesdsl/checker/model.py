@@ -170,7 +170,7 @@ def _lower(draft: Draft, child: Variable, written: list[_Written]) -> list[Rule]
             _excuse_subjects(draft, statement.head)
         for parent, node in lowering.references.mentioned.items():
             parents.setdefault(parent, node.span)
-    is_wrong |= not _agree_with_given(draft, child.name, parents)
+    is_wrong |= not agree_with_given(draft, child.name, parents)
     if is_wrong:
         # The rows that are right are still checked, but what they lack may be in the wrong ones.
         draft.excused.add(declared_name(child.name))
@@ -203,7 +203,7 @@ def _has_stated_parents(draft: Draft, layout: Layout) -> bool:
     return set(draft.stated_parents.get(layout.child.name, ())) <= {p.name for p in layout.parents}
 
 
-def _agree_with_given(draft: Draft, name: str, parents: dict[str, Span]) -> bool:
+def agree_with_given(draft: Draft, name: str, parents: dict[str, Span]) -> bool:
     """Records the parents of a table. Where `given` stands, the rows may name no others."""
     stated = draft.stated_parents.get(declared_name(name))
     is_general = not isinstance(name, Step)

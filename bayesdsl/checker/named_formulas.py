@@ -52,7 +52,7 @@ def _named_formula(statement: ast.Statement) -> ast.Let | None:
             return None
         case ast.Let() if statement.parameters or not is_collection(statement.value):
             return statement
-        case ast.Declaration(span, (ast.Name() as name,), _, formula) if formula:
+        case ast.Declaration(span, (ast.Name() as name,), _, formula, keyword="var") if formula:
             return ast.Let(span, name, formula)
     return None
 

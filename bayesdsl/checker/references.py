@@ -10,7 +10,7 @@ from bayesdsl.checker.indices import index_label, outside, positions_of
 from bayesdsl.checker.ranges import is_range, is_range_event, unbracketed
 from bayesdsl.checker.scope import Scope
 from bayesdsl.diagnostics import error, located_at, misspelt
-from bayesdsl.model.names import spell_name
+from bayesdsl.model.names import spell_name, spell_variable
 from bayesdsl.model.numbers import Number, number_label
 from bayesdsl.model.references import Lagged, Step, step_zero
 from bayesdsl.model.variables import Variable
@@ -53,6 +53,11 @@ class References:
                 message = f"{name} is a sequence, so it needs an index"
                 raise misspelt("bad-index", message, node.span, "write", f"{name}[{position}]")
             variable = self.scope.variables[node.text]
+            if self.scope.tables is None and node.text in self.scope.utilities:
+                name = spell_variable(node.text)
+                hint = f"make it  var {name} = ...  and add  utility gain = {name}"
+                message = f"{name} is a utility, so nothing can depend on it"
+                raise error("bad-diagram", message, node.span, hint)
         else:
             return None
         self.mentioned.setdefault(variable.name, node)

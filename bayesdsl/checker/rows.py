@@ -72,7 +72,7 @@ def lower_row(lowering: Lowering, child: Variable, row: ast.Row) -> Rule:
     condition, rule = both(
         lambda: row_condition(lowering, row.head.given), lambda: _subject(lowering, child, row)
     )
-    _refuse_unused_parent(lowering, row)
+    refuse_unused_parent(lowering, row)
     return rule._replace(condition=condition)
 
 
@@ -106,7 +106,7 @@ def in_plain_form(lowering: Lowering, child: Variable, row: ast.Row) -> ast.Row:
     return row._replace(head=head)
 
 
-def _refuse_unused_parent(lowering: Lowering, row: ast.Row) -> None:
+def refuse_unused_parent(lowering: Lowering, row: ast.Row) -> None:
     """`P(wet | rain) = 0.9`, where rain is yes or no, is hardly meant for both states."""
     for item in row.head.given:
         if isinstance(item, ast.Name | ast.Indexed) and _any_value_of(lowering, item):

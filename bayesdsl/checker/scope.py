@@ -62,6 +62,9 @@ class Scope:
         """The lists, sets and ranges that have a name."""
         self.plates: dict[str, tuple[Mapping[str, object], ...]] = {}
         """The labels of each index of a plate. Its members are among the `variables`."""
+        self.decisions: list[str] = []
+        self.utilities: list[str] = []
+        """Both are among the `variables`."""
         self.fixed_lets: dict[str, Span] = {}
         """The `let`s that shaped how the definitions were expanded, and where."""
         self.places: dict[str, Span] = {}
@@ -89,11 +92,12 @@ class Scope:
         scope.variables.update(network.variables)
         scope.sequences.update({name: each.variable for name, each in network.sequences.items()})
         scope.varying.update(network.varying)
+        scope.utilities, scope.tables = list(network.utilities), network.conditionals
         return scope
 
     @property
     def needs_expansion(self) -> bool:
-        return bool(self.functions or self.lists or self.plates)
+        return bool(self.functions or self.lists or self.plates or self.utilities)
 
     def members(self, plate: str) -> list[Member]:
         """Empty for any other name."""
@@ -159,6 +163,9 @@ class Scope:
     def unknown_variable(self, name: str, span: Span | None) -> BayesError:
         if name in self.plates:
             return self.needs_indices(name, span)
+        if name == "utility" and self.tables is None and self.utilities:
+            message = "utility is the total of all utilities, so it can stand only in a question"
+            return error("misplaced", message, span, "write  query E(utility)")
         if name in self.functions and not self.functions[name].let.parameters:
             message = f"{name} speaks of all steps, so it can stand only in a question"
             return error("misplaced", message, span, f"write  query E({spell_name(name)})")
@@ -178,7 +185,9 @@ class Scope:
             known += [*self.lists, *self.plates]
             self.misspelt[name] = nearest(name, known)
         owner = next((v for v in self.variables.values() if name in v.states), None)
-        if name in self.hints:
+        if name == "utility":
+            hint = "it is the total of all utilities; declare one, like  utility gain = ..."
+        elif name in self.hints:
             hint = self.hints[name]
         elif owner and not owner.is_boolean:
             meant = owner.event_text(owner.states.index(name))

@@ -69,15 +69,19 @@ def layout_of(lowering: Lowering, child: Variable, block: ast.TableBlock) -> Lay
                 raise error("bad-row", "the head of a table names its columns", subject.span, hint)
         case subject:
             columns = (subject_state(lowering, child, subject),)
+    return Layout(child, columns, parents_of(lowering, child, head))
+
+
+def parents_of(lowering: Lowering, child: Variable, head: ast.Call) -> tuple[Variable, ...]:
     parents = tuple(each(lowering.references.discrete, head.given))
     check_parents(child.name, [parent.name for parent in parents], lambda at: head.given[at].span)
     for count in (variable for variable in parents if not variable.states):
         name = spell_variable(count.name)
-        hint = f"write rows:  P({spell_variable(child.name)} | {name} >= 3) = ..."
+        hint = f"write rows:  {head.name.text}({spell_variable(child.name)} | {name} >= 3) = ..."
         raise error(
             "bad-row", f"{name} has no last value, so a table cannot list it", head.span, hint
         )
-    return Layout(child, columns, parents)
+    return parents
 
 
 def lines_of(block: ast.TableBlock) -> Iterator[BodyLine]:

@@ -22,6 +22,10 @@ _ROWS_IN_FIX = 200
 Case = Sequence[int | None]
 
 
+class UtilityHead(Variable):
+    """Stands for a utility while its rows are checked, before its values are known."""
+
+
 class TableCases(NamedTuple):
     child: Variable
     parents: Sequence[Variable]
@@ -47,6 +51,8 @@ class TableCases(NamedTuple):
 def row_to_add(child: Variable, condition: str, states: Sequence[int] | None = None) -> str:
     """`states` are those that are still open, where the others are given."""
     name, bar = spell_variable(child.name), f" | {condition}" if condition else ""
+    if isinstance(child, UtilityHead):
+        return f"U({name}{bar}) = ..."
     if child.kind == "real":
         return f"P({name}{bar}) = normal(..., ...)"
     if child.kind == "count":
@@ -167,7 +173,8 @@ class Overlap(NamedTuple):
     def diagnostic(self, chance_of_condition: Number | None = None) -> Diagnostic:
         child = self.cases.child
         subject = child.event_text(self.state) if child.states else spell_variable(child.name)
-        message = f"two rows give P({subject}){self.cases.when(self.outcome)}"
+        letter = "U" if isinstance(child, UtilityHead) else "P"
+        message = f"two rows give {letter}({subject}){self.cases.when(self.outcome)}"
         same = self.first.condition == self.second.condition
         hint = (
             "remove one of them"
@@ -176,7 +183,7 @@ class Overlap(NamedTuple):
         )
         if not same and TRUE in (self.first.condition, self.second.condition):
             hint = "a row with no condition covers every case; "
-            hint += f"for the rest, write  P({subject} | otherwise)"
+            hint += f"for the rest, write  {letter}({subject} | otherwise)"
         if chance_of_condition is not None:
             hint = self._other_case(subject, chance_of_condition) or hint
         related = (Related(self.first.head, "the other row"),)

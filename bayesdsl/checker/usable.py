@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from bayesdsl.checker.draft import Draft
 from bayesdsl.diagnostics import Diagnostic
@@ -13,9 +14,9 @@ from bayesdsl.model.references import declared_name
 def plain_network(draft: Draft) -> Network:
     unusable = incomplete_tables(draft)
     variables = {name: v for name, v in draft.scope.variables.items() if name not in unusable}
-    return Network(
-        variables, {name: draft.conditionals[name] for name in variables}, {}, draft.facts
-    )
+    conditionals = {name: draft.conditionals[name] for name in variables}
+    utilities = tuple(name for name in draft.scope.utilities if name in variables)
+    return Network(variables, conditionals, {}, draft.facts, utilities)
 
 
 def incomplete_tables(draft: Draft) -> set[str]:
@@ -43,4 +44,10 @@ def _declared_parents(draft: Draft) -> Mapping[str, set[str]]:
     parents: dict[str, set[str]] = {}
     for table, names in (*draft.stated_parents.items(), *draft.parents.items(), *built.items()):
         parents.setdefault(declared_name(table), set()).update(map(declared_name, names))
+    # Each policy rests on all the other decisions, and on every utility.
+    scope = draft.scope
+    for earlier, later in pairwise([*scope.decisions, *scope.decisions[:1]]):
+        parents.setdefault(later, set()).add(earlier)
+    for first in scope.decisions[:1]:
+        parents[first].update(scope.utilities)
     return parents

@@ -113,6 +113,11 @@ def check_program(inputs: Inputs, settings: Settings, *, fit: bool = True) -> Pr
         from bayesdsl.checker.assumptions import check_facts
 
         check_facts(draft, facts)
+    is_diagram = draft.scope.decisions or draft.scope.utilities or any(map(_is_u_row, definitions))
+    if is_diagram:
+        from bayesdsl.checker.decisions import diagram
+
+        definitions = diagram.define_diagram(draft, definitions)
     check_tables(draft, definitions)
     if draft.report.has_errors:
         from bayesdsl.checker.fact_hints import offer_facts
@@ -121,4 +126,9 @@ def check_program(inputs: Inputs, settings: Settings, *, fit: bool = True) -> Pr
     if learns:
         learning.fit_tables(trainings, draft, settings, fit=fit)
 
-    return Program(inputs, imports.definitions, draft, usable_network(draft), trainings)
+    network = diagram.checked_network(draft) if is_diagram else usable_network(draft)
+    return Program(inputs, imports.definitions, draft, network, trainings)
+
+
+def _is_u_row(statement: ast.Statement) -> bool:
+    return isinstance(statement, ast.Row | ast.TableBlock) and statement.head.name.text == "U"

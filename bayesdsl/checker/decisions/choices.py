@@ -1,0 +1,112 @@
+"""What a decision knows, what `where` forbids it, and the order of the steps of a plate."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import islice
+
+from bayesdsl.checker.draft import Draft
+from bayesdsl.checker.expressions import Lowering
+from bayesdsl.checker.table_messages import TableCases
+from bayesdsl.diagnostics import error
+from bayesdsl.model.decisions import Ban, Decision
+from bayesdsl.model.diagrams import unfold
+from bayesdsl.model.names import spell_variable
+from bayesdsl.model.network import reachable
+from bayesdsl.model.numbers import Number, label_value
+from bayesdsl.model.references import Member, plate_name
+from bayesdsl.model.terms import Term, evaluate, restrict
+from bayesdsl.model.variables import Variable
+from bayesdsl.syntax import ast
+
+MAX_BANS = 100_000
+
+
+def define_decision(draft: Draft, name: str, line: ast.Declaration) -> None:
+    """Its parents are what it is given, and the other decisions that its `where` names."""
+    scope, lowering = draft.scope, Lowering(draft.scope)
+    parents = draft.parents[name] = dict(draft.stated_parents.get(name, {}))
+    condition = lowering.events(line.where) if line.where else None
+    spelt, mentioned = spell_variable(name), lowering.references.mentioned
+    if line.where and not any(plate_name(each) == plate_name(name) for each in mentioned):
+        message = f"where says which choices are allowed, and this does not name {spelt}"
+        choice = scope.variables[name].event_text(0)
+        hint = f"to allow a choice only then, write  where not ({choice}) or ..."
+        raise error("bad-diagram", message, line.where[0].span.to(line.where[-1].span), hint)
+    for other, node in mentioned.items():
+        if other not in scope.decisions and other not in parents:
+            message = f"{spelt} is not given {spell_variable(other)}, so where cannot name it"
+            hint = f"write  given {', '.join(map(spell_variable, [*parents, other]))}"
+            raise error("unknown-parent", message, node.span, hint)
+        if not scope.variable(other).states:
+            message = f"where can name only variables with a list of states, not {node.span.text}"
+            hint = f"name the condition, and add it to given:  var high = {node.span.text} > 10"
+            raise error("wrong-kind", message, node.span, hint)
+        if other != name:
+            parents.setdefault(other, node.span)
+    known, own = list(map(scope.variable, parents)), scope.variables[name]
+    bans = _bans(own, known, condition, line) if condition else ()
+    sizes = tuple(len(parent.states) for parent in known)
+    draft.conditionals[name] = Decision(tuple(parents), sizes, len(own.states), name, bans)
+
+
+def _bans(
+    own: Variable, parents: list[Variable], condition: Term, line: ast.Declaration
+) -> tuple[Ban, ...]:
+    def branching(parent: Variable) -> tuple[int, object]:
+        states = range(len(parent.states) or 1)
+        return len(states), lambda term: [restrict(term, parent.name, state) for state in states]
+
+    diagram, ends = unfold(condition, list(map(branching, parents)))  # type: ignore[arg-type]
+    span, bans = line.where[0].span.to(line.where[-1].span), list[Ban]()
+    for outcome, term in enumerate(ends):
+        allowed = [evaluate(term, {own.name: choice}) for choice in range(len(own.states))]
+        if not any(allowed) or not all(isinstance(each, bool) for each in allowed):
+            when = TableCases(own, parents, diagram).when(outcome)
+            fault = "has no value" if any(allowed) else "leaves no choice"
+            raise error("undefined", f"this {fault}{when}", span)
+        banned = [choice for choice, is_allowed in enumerate(allowed) if not is_allowed]
+        for case in islice(diagram.cases([outcome]), MAX_BANS + 1) if banned else ():
+            bans += [((*case, *[None] * len(parents))[: len(parents)], each) for each in banned]
+            if len(bans) > MAX_BANS:
+                message = f"this forbids a choice in more than {MAX_BANS:,} cases"
+                raise error("too-large", message, span, "sum up what it reads in a variable")
+    return tuple(bans)
+
+
+def order_steps(draft: Draft) -> None:
+    """Where the arrows leave it open, an earlier step comes first.
+
+    So does an earlier member of any plate, among members that are given the same.
+    """
+    tables = draft.conditionals
+    members = [name for name in draft.scope.decisions if isinstance(name, Member)]
+    members = [name for name in members if name in tables and name not in draft.imported]
+    steps = {name: step for name in members if (step := _step(name)) is not None}
+    pairs: list[tuple[str, str]] = []
+    for later, step in steps.items():
+        before = max((each for each in steps.values() if each < step), default=None)
+        pairs += [(earlier, later) for earlier, each in steps.items() if each == before]
+    last: dict[tuple[str, tuple[str, ...]], str] = {}
+    for name in members:
+        key = name.name, tables[name].parents
+        pairs += [(last[key], name)] if key in last else []
+        last[key] = name
+
+    def behind(name: str) -> set[str]:
+        return reachable([name], lambda each: tables[each].parents if each in tables else ())
+
+    for earlier, later in pairs:
+        table = tables[later]
+        assert isinstance(table, Decision)
+        if earlier not in behind(later) and later not in behind(earlier):
+            tables[later] = replace(
+                table,
+                parents=(*table.parents, earlier),
+                parent_sizes=(*table.parent_sizes, len(draft.scope.variables[earlier].states)),
+                forbidden=tuple(((*case, None), choice) for case, choice in table.forbidden),
+            )
+
+
+def _step(member: Member) -> Number | None:
+    return None if member.indices[1:] else label_value(member.indices[0])
