@@ -17,6 +17,7 @@ from bayesdsl.formats.scanning import nth_word, span_of, tokens_of
 from bayesdsl.formats.tables import AxisOrder, Family, RowSums
 from bayesdsl.model.conditionals import Table
 from bayesdsl.model.numbers import NUMERAL, parse_numeral
+from bayesdsl.model.validation import Place
 from bayesdsl.model.variables import Cut
 
 # The end is optional, or a string that is never closed would be scanned again from each `\"`.
@@ -85,23 +86,33 @@ class AttributeBlock:
         order: AxisOrder = AxisOrder.BY_ROW,
         sums: RowSums = "rounded",
     ) -> Table:
-        value, span = self.value(name) or "", self.place(name)
-        words = value.replace("(", " ").replace(")", " ").replace(",", " ").split()
-        place = partial(nth_word, span, _ITEM, text=value)
-        table = family.full_table(words, span, place, order, sums)
+        table = family.full_table(*self._numbers(name), order, sums)
         if order is AxisOrder.BY_ROW:
-            _check_nesting(family, value, span)
+            _check_nesting(family, self.value(name) or "", self.place(name), family.parent_sizes)
         return table
 
+    def utilities(self, name: str, family: Family) -> list[Fraction]:
+        values = family.utilities(*self._numbers(name))
+        _check_nesting(family, self.value(name) or "", self.place(name), family.parent_sizes[:-1])
+        return values
 
-def _check_nesting(family: Family, text: str, span: Span) -> None:
-    """Refuses brackets that are nested for other sizes, as the table is then in another order."""
+    def _numbers(self, name: str) -> tuple[list[str], Span, Place]:
+        value, span = self.value(name) or "", self.place(name)
+        words = value.replace("(", " ").replace(")", " ").replace(",", " ").split()
+        return words, span, partial(nth_word, span, _ITEM, text=value)
+
+
+def _check_nesting(family: Family, text: str, span: Span, outer: Sequence[int]) -> None:
+    """Refuses brackets that are nested for other sizes, as the table is then in another order.
+
+    `outer` has the size of each axis but the last.
+    """
     found = _NOT_A_BRACKET.sub("", text)
     depth = len(found) - len(found.lstrip("("))
-    if len(family.parents) < 2 or depth != len(family.parents) + 1:
+    if len(family.parents) < 2 or depth != len(outer) + 1:
         return
     expected = "()"
-    for size in reversed(family.parent_sizes):
+    for size in reversed(outer):
         expected = f"({expected * size})"
     if found != expected:
         sizes = listing(f"{len(parent.states)} of {parent.name}" for parent in family.parents)

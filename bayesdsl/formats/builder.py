@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 from unicodedata import normalize
@@ -17,8 +18,10 @@ from bayesdsl.diagnostics import (
     listing,
     nearest,
 )
+from bayesdsl.formats.influence import settled, utility_of
 from bayesdsl.formats.tables import AxisOrder, Family
 from bayesdsl.model.conditionals import Discrete
+from bayesdsl.model.decisions import Decision, check_diagram
 from bayesdsl.model.names import quoted
 from bayesdsl.model.network import Network
 from bayesdsl.model.validation import (
@@ -62,6 +65,7 @@ NO_RANGES = Ranges()
 class NetworkBuilder:
     """A reader declares all variables, defines each one's table, and then calls `finish`.
 
+    A decision needs no table. `kinds` has the decisions and the utilities.
     `dialect` and `encoding` are what the user asked for, if anything.
     """
 
@@ -75,9 +79,11 @@ class NetworkBuilder:
             hint = f"choose {listing((quoted(known.name) for known in dialects), 'or')}"
             raise error("bad-option", f"this file's format has no dialect {dialect}", hint=hint)
         self.variables: dict[str, Variable] = {}
+        self.kinds: dict[str, str] = {}
         self.notices: list[Diagnostic] = []
         self._conditionals: dict[str, Discrete] = {}
         self._declared: dict[str, Span] = {}
+        self._families: dict[str, Family] = {}
         self._defined: dict[str, Span] = {}
         self._checked_states: set[tuple[str, ...]] = set()
         self._cells = self._states = 0
@@ -85,10 +91,19 @@ class NetworkBuilder:
     def warn(self, message: str, span: Span, hint: str | None = None) -> None:
         self.notices.append(Diagnostic("format-quirk", message, span, hint, severity="warning"))
 
+    def note(self, message: str) -> None:
+        self.notices.append(Diagnostic("note", message, severity="note"))
+
     def declare(
-        self, name: str, states: Iterable[str], span: Span, ranges: Ranges = NO_RANGES
+        self,
+        name: str,
+        states: Iterable[str],
+        span: Span,
+        ranges: Ranges = NO_RANGES,
+        kind: str = "chance",
     ) -> None:
-        name, labels = nfc(name), tuple(map(nfc, states))
+        """A utility gets its states from its table. Any other kind but `decision` is chance."""
+        name, labels = nfc(name), () if kind == "utility" else tuple(map(nfc, states))
         self._check_name(name, "a variable", span)
         if name in self.variables:
             raise BayesError(defined_twice(name, span, self._declared[name]))
@@ -96,7 +111,7 @@ class NetworkBuilder:
         if self._states > MAX_STATES_IN_ALL:
             message = f"the variables pass the limit of {MAX_STATES_IN_ALL:,} states in all"
             raise error("too-large", message, span)
-        if labels not in self._checked_states:
+        if labels not in self._checked_states and kind != "utility":
             if not labels:
                 raise error("syntax", f"{name} has no states", span)
             for label in labels:
@@ -106,6 +121,10 @@ class NetworkBuilder:
         cuts, lowest, highest = ranges
         self.variables[name] = Variable(name, labels, cuts=cuts, lowest=lowest, highest=highest)
         self._declared[name] = span
+        if kind in ("decision", "utility"):
+            self.kinds[name] = kind
+        if kind == "decision":
+            self._conditionals[name] = Decision((), (), len(labels), name)
 
     def _check_name(self, name: str, owner: str, span: Span) -> None:
         if not name:
@@ -134,7 +153,16 @@ class NetworkBuilder:
         if variable.name in self._defined:
             raise given_twice(f"the table of {variable.name}", span, self._defined[variable.name])
         self._defined[variable.name] = span
-        return family_of(variable, [self.variable(parent, span) for parent in parents], span)
+        family = family_of(variable, [self.variable(parent, span) for parent in parents], span)
+        if self.kinds:
+            for parent in family.parent_names:
+                if self.kinds.get(parent) == "utility":
+                    raise unsupported(f"{variable.name} depends on the utility {parent}", span)
+            family = self._families[variable.name] = family._replace(gaps={})
+        return family
+
+    def kind(self, family: Family) -> str:
+        return self.kinds.get(family.child.name, "chance")
 
     def reserve(self, family: Family) -> None:
         """Counts a table that is larger than its text in the file, before it is made."""
@@ -144,6 +172,15 @@ class NetworkBuilder:
 
     def define(self, family: Family, conditional: Discrete) -> None:
         self._conditionals[family.child.name] = conditional
+
+    def define_decision(self, family: Family) -> None:
+        """Its parents are what is known. A policy that the file has saved is not read."""
+        names, sizes = family.parent_names, family.parent_sizes
+        self.define(family, Decision(names, sizes, family.size, family.child.name))
+
+    def define_utility(self, family: Family, values: Sequence[Fraction]) -> None:
+        self.variables[family.child.name], conditional = utility_of(family, values)
+        self.define(family, conditional)
 
     def finish(self) -> Network:
         if not self.variables:
@@ -155,7 +192,14 @@ class NetworkBuilder:
                 *(Diagnostic("missing-table", f"{n} has no table", at, hint) for n, at in lacking)
             )
         check_acyclic({name: c.parents for name, c in self._conditionals.items()}, self._defined)
-        return Network(self.variables, {name: self._conditionals[name] for name in self.variables})
+        conditionals = {name: self._conditionals[name] for name in self.variables}
+        if not self.kinds:
+            return Network(self.variables, conditionals)
+        utilities = tuple(name for name, kind in self.kinds.items() if kind == "utility")
+        network = Network(dict(self.variables), conditionals, utilities=utilities)
+        check_diagram(network, self._declared)
+        with_gaps = [family for family in self._families.values() if family.gaps]
+        return settled(network, with_gaps) if with_gaps else network
 
     def infer_dialect(self, dialect: Dialect, other: Dialect, reason: str, span: Span) -> Dialect:
         """Unless the user chose one, takes `dialect` and warns of how to get the other."""
@@ -215,6 +259,8 @@ def _are_equal(first: Network, second: Network) -> bool:
         assert isinstance(one, Discrete) and isinstance(other, Discrete)
         if set(one.parents) != set(other.parents):
             return False
+        if isinstance(one, Decision):
+            continue
         axes = list(map(one.parents.index, other.parents))
         if any(one.row(case) != other.row([case[axis] for axis in axes]) for case in one.cases()):
             return False
@@ -255,11 +301,3 @@ def given_twice(what: str, span: Span, first: Span) -> BayesError:
 
 def unsupported(message: str, span: Span, hint: str | None = None) -> BayesError:
     return error("unsupported-model", message, span, hint)
-
-
-def not_chance(name: str, kind: str, span: Span) -> BayesError:
-    return unsupported(
-        f"{name} is a {kind} node, so this is an influence diagram and not a Bayesian network",
-        span,
-        "remove the utility nodes, and make each decision a chance node",
-    )

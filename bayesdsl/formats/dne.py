@@ -17,7 +17,6 @@ from bayesdsl.formats.builder import (
     NO_RANGES,
     STANDARD,
     NetworkBuilder,
-    not_chance,
     state_position,
     unsupported,
 )
@@ -47,7 +46,7 @@ def read(builder: NetworkBuilder) -> Network:
     for block in blocks:
         if block.head[0] == "define":
             raise unsupported("classes of nodes cannot be read", block.span)
-    nodes = _chance_nodes(builder, [block for block in blocks if block.head[0] == "node"])
+    nodes = _variables(builder, [block for block in blocks if block.head[0] == "node"])
     for node in nodes:
         _declare(builder, node)
     for node in nodes:
@@ -58,16 +57,15 @@ def read(builder: NetworkBuilder) -> Network:
     return builder.finish()
 
 
-def _chance_nodes(builder: NetworkBuilder, nodes: list[AttributeBlock]) -> list[AttributeBlock]:
+def _variables(builder: NetworkBuilder, nodes: list[AttributeBlock]) -> list[AttributeBlock]:
     parents = {parent for node in nodes for parent in node.items("parents")}
     kept = []
     for node in nodes:
         if len(node.head) != 2:
             raise error("syntax", "a node needs one name", node.span)
         name, kind = node.head[1], node.word("kind") or "nature"
-        if kind in ("decision", "utility"):
-            raise not_chance(name, kind, node.span)
-        if kind == "nature" and (name in parents or any(map(node.items, _CONTENT))):
+        has_content = name in parents or any(map(node.items, _CONTENT))
+        if kind in ("decision", "utility") or (kind == "nature" and has_content):
             kept.append(node)
         elif kind not in ("nature", "constant", "assume"):
             raise unsupported(f"{name} is a {kind} node, which cannot be read", node.span)
@@ -85,6 +83,9 @@ def _declare(builder: NetworkBuilder, node: AttributeBlock) -> None:
     if any(delay != "0" for delay in node.items("delays")):
         message = f"{name} depends on an earlier time, which cannot be read"
         raise unsupported(message, node.place("delays"), "expand the network in Netica")
+    if (kind := node.word("kind")) == "utility":
+        builder.declare(name, (), node.span, kind=kind)
+        return
     if node.word("discrete") == "false":
         if not implied:
             message = f"{name} is a continuous node without `levels`, which cannot be read"
@@ -98,7 +99,7 @@ def _declare(builder: NetworkBuilder, node: AttributeBlock) -> None:
             message = f"`numstates` must be a whole number up to {MAX_STATES:,}"
             raise error("too-large", message, node.place("numstates"))
         implied = list(map(str, range(int(count))))
-    builder.declare(name, state_names(name, given, implied, node.span), node.span, ranges)
+    builder.declare(name, state_names(name, given, implied, node.span), node.span, ranges, kind)
     for field in ("evidence", "value"):
         if node.value(field) is not None:
             message = f"the finding saved for {name} is not applied: state it with `observe`"
@@ -132,7 +133,12 @@ def _unescaped(builder: NetworkBuilder, text: str) -> str:
 def _define(builder: NetworkBuilder, node: AttributeBlock) -> None:
     family = builder.family(node.head[1], node.items("parents"), node.span)
     has_function = node.value("functable") is not None
-    if node.value("probs") is not None and not (has_function and node.word("chance") == "determin"):
+    is_determined = has_function and node.word("chance") == "determin"
+    if builder.kind(family) == "decision":
+        builder.define_decision(family)
+    elif builder.kind(family) == "utility" and has_function:
+        builder.define_utility(family, node.utilities("functable", family))
+    elif node.value("probs") is not None and not is_determined and family.size:
         builder.define(family, node.table("probs", family))
     elif has_function:
         results, span = node.items("functable"), node.place("functable")

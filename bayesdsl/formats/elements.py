@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import islice
 from xml.parsers.expat import ErrorString
 
@@ -84,6 +85,9 @@ class Element:
 
     def table(self, family: Family, order: AxisOrder) -> Table:
         return family.full_table(self.words(), self.span, self.word_span, order)
+
+    def utilities(self, family: Family, order: AxisOrder) -> list[Fraction]:
+        return family.utilities(self.words(), self.span, self.word_span, order)
 
 
 class _TreeBuilder:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from bayesdsl.diagnostics import error
+from bayesdsl.diagnostics import error, listing
 from bayesdsl.formats.blocks import (
     STRING,
     TERMINALS,
@@ -21,9 +21,9 @@ from bayesdsl.formats.builder import (
     STANDARD,
     Dialect,
     NetworkBuilder,
-    not_chance,
     unsupported,
 )
+from bayesdsl.formats.influence import remembered
 from bayesdsl.formats.scanning import parse, without_comments
 from bayesdsl.formats.tables import Family
 from bayesdsl.formats.writing import NameRules, PlainTable, plain_tables
@@ -37,6 +37,7 @@ _NAMES = NameRules(
     re.compile(r"(?!(?:net|node|potential|class)$)[A-Za-z_][A-Za-z0-9_]*"),
     re.compile(r'[^"\\\x00-\x1f\x7f-\x9f\ufffd]+'),
     'a name has only ASCII letters, digits and _, and is no keyword; a state has no " or \\',
+    holds_decisions=True,
 )
 
 
@@ -63,18 +64,26 @@ def read(builder: NetworkBuilder) -> Network:
                 formulas[name] = block.place("model_data")
     hint = "if they differ, let Hugin generate the tables, and save the file again"
     warn_of_formulas(builder, formulas, hint)
-    return builder.finish()
+    network = builder.finish()
+    for name, known in remembered(network).items() if builder.kinds else ():
+        if more := known[len(network.parents(name)) :]:
+            also = f"{name} also knows {listing(more, most=4)}"
+            builder.note(f"nothing is forgotten here, unlike in Hugin's LIMIDs: {also}")
+            break
+    return network
 
 
 def _declare(builder: NetworkBuilder, node: AttributeBlock) -> None:
     *kind, name = map(str, node.head)
-    if kind and kind[-1] in ("decision", "utility"):
-        raise not_chance(name, kind[-1], node.span)
+    if kind == ["utility"]:
+        builder.declare(name, (), node.span, kind="utility")
+        return
     if "continuous" in kind or "function" in kind:
         message = f"{name} is a {' '.join(kind).removesuffix(' node')} node, which cannot be read"
         raise unsupported(message, node.span, "make it a discrete chance node")
-    if kind not in (["node"], ["discrete", "node"]):
-        raise error("syntax", "this is no `net`, `node` or `potential`", node.span)
+    if kind not in (["node"], ["discrete", "node"], ["decision"], ["discrete", "decision"]):
+        message = "this is no `net`, `node`, `decision`, `utility` or `potential`"
+        raise error("syntax", message, node.span)
     subtype, implied = node.word("subtype"), node.items("state_values")
     ranges = NO_RANGES
     if subtype == "interval":
@@ -84,7 +93,7 @@ def _declare(builder: NetworkBuilder, node: AttributeBlock) -> None:
     given = node.items("states")
     if given and not implied and not any(given):
         implied = list(map(str, range(len(given))))
-    builder.declare(name, state_names(name, given, implied, node.span), node.span, ranges)
+    builder.declare(name, state_names(name, given, implied, node.span), node.span, ranges, kind[-1])
 
 
 def _define(builder: NetworkBuilder, potential: AttributeBlock) -> str:
@@ -93,7 +102,9 @@ def _define(builder: NetworkBuilder, potential: AttributeBlock) -> str:
     if len(children.split()) != 1:
         raise unsupported("a potential must have one variable before its bar", potential.span)
     family = builder.family(children.strip(), parents.replace(",", " ").split(), potential.span)
-    if potential.value("data") is None:
+    if builder.kind(family) == "decision":
+        builder.define_decision(family)
+    elif potential.value("data") is None:
         by_formula = potential.value("model_data") is not None
         raise error(
             "missing-table",
@@ -103,8 +114,11 @@ def _define(builder: NetworkBuilder, potential: AttributeBlock) -> str:
             if by_formula
             else None,
         )
-    order = (builder.dialect or _dialect(builder, family, potential)).order
-    builder.define(family, potential.table("data", family, order, "any"))
+    elif builder.kind(family) == "utility":
+        builder.define_utility(family, potential.utilities("data", family))
+    else:
+        order = (builder.dialect or _dialect(builder, family, potential)).order
+        builder.define(family, potential.table("data", family, order, "any"))
     return family.child.name
 
 
@@ -130,11 +144,14 @@ def write(network: Network, notes: list[str]) -> Iterator[str]:
     yield "net\n{\n}"
     for table in tables:
         states = " ".join(f'"{state}"' for state in table.states)
-        yield f"\nnode {table.name}\n{{\n  states = ({states});\n}}"
+        yield f"\n{table.kind.replace('chance', 'node')} {table.name}\n{{"
+        yield f"  states = ({states});\n}}" if states else "}"
     for table in tables:
         given = f" | {' '.join(table.parents)}" if table.parents else ""
-        yield f"\npotential ({table.name}{given})\n{{\n  data ="
-        yield from _nested_rows(table)
+        yield f"\npotential ({table.name}{given})\n{{"
+        if table.kind != "decision":
+            yield "  data ="
+            yield from _nested_rows(table)
         yield "}"
 
 
@@ -148,4 +165,5 @@ def _nested_rows(table: PlainTable) -> Iterator[str]:
         while closed < len(case) and case[~closed] == last[~closed]:
             closed += 1
         start = ("(" * opened).rjust(len(case))
-        yield f"    {start}({' '.join(row)}){')' * closed}{';' if case == last else ''}"
+        numbers = row[0] if table.kind == "utility" and case else f"({' '.join(row)})"
+        yield f"    {start}{numbers}{')' * closed}{';' if case == last else ''}"

@@ -9,12 +9,14 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
 from bayesdsl.diagnostics import BayesError, Span, error, listing
 from bayesdsl.model.conditionals import Discrete, NoisyOr, Row, Table
-from bayesdsl.model.numbers import NUMERAL, parse_numeral
+from bayesdsl.model.decisions import PartialTable
+from bayesdsl.model.numbers import NUMERAL, ZERO, parse_numeral
 from bayesdsl.model.validation import (
     MAX_CELLS,
     SINGLE_PRECISION,
@@ -33,6 +35,8 @@ RowSums: TypeAlias = Literal["rounded", "exact", "any"]
 
 _LONG_EXPONENT = re.compile(r"e[-+]?0*+[1-9][0-9]{2}")
 _HUGE_EXPONENT = re.compile(r"[eE][-+]?0*+(?:[1-9][0-9]{4}|9[0-9]{3})")
+_IMPOSSIBLE = "@imposs"
+_NO_CHANCE = re.compile(rf"[-+]?(?:0++\.?0*+|\.0++)(?:[eE][-+]?[0-9]++)?|{_IMPOSSIBLE}")
 _LARGEST_WEIGHT = 10**300
 _MOST_EXACT_CELLS = 2_000
 
@@ -64,13 +68,17 @@ class AxisOrder(Enum):
 
 
 class Family(NamedTuple):
-    """A variable and its parents, as the head of a table names them."""
+    """A variable and its parents, as the head of a table names them.
+
+    In an influence diagram, `gaps` receives the place of each case that has no numbers.
+    """
 
     child: Variable
     parents: tuple[Variable, ...]
     parent_names: tuple[str, ...]
     parent_sizes: tuple[int, ...]
     span: Span
+    gaps: dict[int, Callable[[], Span | None]] | None = None
 
     @property
     def size(self) -> int:
@@ -97,8 +105,9 @@ class Family(NamedTuple):
         if found != needed:
             if needed > MAX_CELLS:
                 raise self.too_large()
-            sizes = listing(f"{len(v.states)} of {v.name}" for v in (self.child, *self.parents))
-            hint = f"the states are {sizes}"
+            axes = (v for v in (self.child, *self.parents) if v.states)
+            sizes = listing(f"{len(v.states)} of {v.name}" for v in axes)
+            hint = f"the states are {sizes}" if sizes else None
             check_count(self.child.name, found, needed, span, hint, noun=noun, code="table-size")
 
     def table(self, weights: Weights) -> Table:
@@ -114,13 +123,46 @@ class Family(NamedTuple):
     ) -> Table:
         """Reads all numbers of the table. `place` finds one of them by its position in `words`."""
         self.check_count(len(words), self.case_count * self.size, span)
+        size = self.size
+        words, place = self._by_row(words, place, order, size)
+        if self.gaps is not None and self.parents:
+            words = list(words)
+            for case, start in enumerate(range(0, len(words), size)):
+                if all(map(_NO_CHANCE.fullmatch, words[start : start + size])):
+                    self.gaps[case] = partial(place, start)
+                    words[start : start + size] = [repr(1 / size)] * size
+        weights = read_rows(words, size, place, self.row_name, sums)
+        if self.gaps:
+            void = frozenset(self.gaps)
+            return PartialTable(self.parent_names, self.parent_sizes, size, weights, void=void)
+        return self.table(weights)
+
+    def utilities(
+        self, words: Sequence[str], span: Span, place: Place, order: AxisOrder = AxisOrder.BY_ROW
+    ) -> list[Fraction]:
+        """Reads a number for each case. A gap gets the least of the others."""
+        assert self.gaps is not None
+        self.check_count(len(words), self.case_count, span)
+        words, place = self._by_row(words, place, order, 1)
+        values: dict[str, Fraction] = {}
+        for at, word in enumerate(words):
+            if word == _IMPOSSIBLE:
+                self.gaps[at] = partial(place, at)
+            elif word not in values:
+                values[word] = fraction_of(word, at, place, self._utility_name)
+        values[_IMPOSSIBLE] = min(values.values(), default=ZERO)
+        return list(map(values.__getitem__, words))
+
+    def _utility_name(self, case_number: int) -> str:
+        return f"the utility {self.row_name(case_number)}"
+
+    def _by_row(
+        self, words: Sequence[str], place: Place, order: AxisOrder, size: int
+    ) -> tuple[Sequence[str], Place]:
         if order is AxisOrder.BY_ROW or not self.parents:
-            return self.table(read_rows(words, self.size, place, self.row_name, sums))
-        positions = order.positions(self.parent_sizes, self.size)
-        by_row = [words[position] for position in positions]
-        return self.table(
-            read_rows(by_row, self.size, lambda at: place(positions[at]), self.row_name, sums)
-        )
+            return words, place
+        positions = order.positions(self.parent_sizes, size)
+        return [words[position] for position in positions], lambda at: place(positions[at])
 
     def deterministic(self, states: Sequence[int]) -> Table:
         """Makes the table from the one state that each case leads to."""
@@ -143,7 +185,7 @@ def read_rows(
         return f"the row of {row_name(position // size)}"
 
     floats = _floats(words)
-    exact = [] if floats else [_fraction(word, at, place, where) for at, word in enumerate(words)]
+    exact = [] if floats else [fraction_of(w, at, place, where) for at, w in enumerate(words)]
     numbers: Sequence[float | Fraction] = floats or exact
     if min(numbers) < 0:
         at = next(at for at, number in enumerate(numbers) if number < 0)
@@ -175,7 +217,7 @@ def _floats(words: Sequence[str]) -> list[float] | None:
     return floats if math.isfinite(sum(floats)) else None
 
 
-def _fraction(word: str, at: int, place: Place, where: Callable[[int], str]) -> Fraction:
+def fraction_of(word: str, at: int, place: Place, where: Callable[[int], str]) -> Fraction:
     if not NUMERAL.fullmatch(word):
         hint = "write a decimal point, not a comma" if "," in word else None
         message = f"{where(at)} holds `{word[:40]}`, which is not a number"
@@ -183,7 +225,7 @@ def _fraction(word: str, at: int, place: Place, where: Callable[[int], str]) -> 
     if len(word) > 1000 or _HUGE_EXPONENT.search(word):
         raise error("too-large", f"{where(at)} holds a number with too many digits", place(at))
     number = parse_numeral(word)
-    if number > _LARGEST_WEIGHT:
+    if abs(number) > _LARGEST_WEIGHT:
         raise error("out-of-range", f"{where(at)} holds a number above 1e300", place(at))
     return number
 

@@ -1,13 +1,15 @@
-"""The XDSL files of GeNIe and SMILE, with their dynamic Bayesian networks."""
+"""The XDSL files of GeNIe and SMILE, with influence diagrams and dynamic Bayesian networks."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from fractions import Fraction
+from graphlib import TopologicalSorter
 from html import escape
 
-from bayesdsl.diagnostics import Diagnostic, error, listing
+from bayesdsl.diagnostics import BayesError, Span, error, listing, located_at
 from bayesdsl.formats.builder import (
     AGRUM,
     STANDARD,
@@ -16,23 +18,26 @@ from bayesdsl.formats.builder import (
     dialect_hint,
     family_of,
     given_twice,
-    not_chance,
+    nfc,
     state_position,
     unsupported,
 )
 from bayesdsl.formats.elements import DECLARATION, XML_TEXT, Element, parse_xml
-from bayesdsl.formats.tables import AxisOrder, Family, exact_rows, noisy_max, read_rows
-from bayesdsl.formats.writing import NameRules, plain_tables
+from bayesdsl.formats.influence import unused_name
+from bayesdsl.formats.tables import AxisOrder, Family, exact_rows, fraction_of, noisy_max, read_rows
+from bayesdsl.formats.writing import NameRules, PlainTable, plain_tables
 from bayesdsl.model.conditionals import Conditional, Discrete
 from bayesdsl.model.names import quoted
 from bayesdsl.model.network import Network, Template
+from bayesdsl.model.numbers import ONE, ZERO, as_fraction, number_label, within_limit
 from bayesdsl.model.references import Lagged, Step
+from bayesdsl.model.validation import check_acyclic, check_count, defined_twice
 
 _OLDEST_FIRST = Dialect("oldest-first", "the order from the oldest step to the latest")
 _LATEST_FIRST = STANDARD._replace(title="the order from the latest step to the oldest")
 DIALECTS = (STANDARD, AGRUM, _OLDEST_FIRST)
 _NAMES = NameRules(
-    "XDSL", XML_TEXT, XML_TEXT, "a name has no control character, and no space at an end"
+    "XDSL", XML_TEXT, XML_TEXT, "a name has no control character, and no space at an end", True
 )
 _ID = re.compile(r"[^\W\d_]\w*")
 _AGRUM = re.compile(r"aGrUM ([0-9]{1,4})\.([0-9]{1,4})")
@@ -54,7 +59,7 @@ def read(builder: NetworkBuilder) -> Network:
     root = parse_xml(builder.source).children[0]
     if root.tag != "smile":
         raise error("syntax", f"XDSL starts with <smile>, not <{root.tag}>", root.span)
-    nodes = root.one("nodes").children
+    nodes = [node for node in root.one("nodes").children if node.tag != "mau"]
     genie = next((genie for part in root.all("extensions") for genie in part.all("genie")), None)
     is_ours = genie is not None and genie.attributes.get("app") == _APPLICATION
     captions = genie.all("node") if genie and is_ours else []
@@ -65,10 +70,20 @@ def read(builder: NetworkBuilder) -> Network:
     for node in nodes:
         child, *parents = (names.get(id, id) for id in (node.attributes["id"], *_parents(node)))
         family = builder.family(child, parents, node.span)
-        builder.define(family, _conditional(builder, family, node, order))
+        if node.tag == "decision":
+            builder.define_decision(family)
+        elif node.tag == "utility":
+            builder.define_utility(family, node.one("utilities").utilities(family, order))
+        else:
+            builder.define(family, _conditional(builder, family, node, order))
+    if sums := root.one("nodes").all("mau"):
+        _weigh(builder, sums, names)
     network = builder.finish()
     dynamic = root.optional("dynamic")
     if (dynamic and dynamic.children) or any("dynamic" in node.attributes for node in nodes):
+        if builder.kinds:
+            message = "a dynamic network with decisions or utilities cannot be read"
+            raise unsupported(message, (dynamic or root).span, "unroll the network in GeNIe")
         return _DynamicNetwork(builder, network, dynamic or root).with_sequences(nodes)
     return network
 
@@ -76,14 +91,61 @@ def read(builder: NetworkBuilder) -> Network:
 def _declare(builder: NetworkBuilder, node: Element, names: Mapping[str, str]) -> None:
     """`names` is filled only for our own files, whose captions and labels are the real names."""
     name = node.attributes.get("id", "")
-    if node.tag in ("decision", "utility", "mau"):
-        raise not_chance(name, node.tag.replace("mau", "utility"), node.span)
-    if node.tag not in ("cpt", "deterministic", "noisymax"):
+    if node.tag not in ("cpt", "deterministic", "noisymax", "decision", "utility"):
         message = f"{name} is a node of the type <{node.tag}>, which cannot be read"
         raise unsupported(message, node.span, "make it a general chance node in GeNIe")
     states = [state.attributes for state in node.all("state")]
     labels = [(state.get("label") if names else "") or state.get("id", "") for state in states]
-    builder.declare(name and names.get(name, name), labels, node.span)
+    builder.declare(name and names.get(name, name), labels, node.span, kind=node.tag)
+
+
+def _weigh(builder: NetworkBuilder, sums: list[Element], names: Mapping[str, str]) -> None:
+    """A MAU node is a weighted sum of utilities and of other such nodes. The last ones count.
+
+    A utility whose weight is not 1 keeps its numbers as a plain variable, and its multiple counts.
+    """
+    parts: dict[str, list[tuple[str, Fraction]]] = {}
+    places: dict[str, Span] = {}
+    for node in sums:
+        name, weights = node.attributes.get("id", ""), node.optional("weights")
+        if name in parts or name in builder.variables:
+            raise BayesError(defined_twice(name, node.span, places.get(name)))
+        if weights is None:
+            message = f"{name} combines utilities by a formula, and only weights can be read"
+            raise unsupported(message, node.span, "make it an ALU node in GeNIe")
+        parts[name], places[name] = [], node.span
+    for (name, its_parts), node in zip(parts.items(), sums, strict=True):
+        parents, weights = [names.get(id, id) for id in _parents(node)], node.one("weights")
+        for parent in (parent for parent in parents if parent not in parts):
+            if builder.kinds.get(builder.variable(parent, node.span).name) != "utility":
+                message = f"the weights of {name} depend on {parent}, which cannot be read"
+                raise unsupported(message, node.span, f"make {parent} a parent of the utilities")
+        check_count(name, len(weights.words()), len(parents), weights.span, noun="weight")
+        for at, (parent, word) in enumerate(zip(parents, weights.words(), strict=True)):
+            its_parts.append((nfc(parent), fraction_of(word, at, weights.word_span, _a_weight)))
+    graph = {name: [parent for parent, _ in its_parts] for name, its_parts in parts.items()}
+    check_acyclic(graph, places)
+    totals: dict[str, Fraction] = {}
+    for name in reversed(list(TopologicalSorter(graph).static_order())):
+        for parent, weight in parts.get(name, ()):
+            with located_at(places[name]):
+                share = as_fraction(within_limit(weight * totals.get(name, ONE)))
+            totals[parent] = totals.get(parent, ZERO) + share
+    terms = []
+    for name, weight in totals.items():
+        if name in builder.kinds and weight != 1:
+            del builder.kinds[name]
+            weighted, span = unused_name(f"{name}_weighted", builder.variables), sums[0].span
+            builder.declare(weighted, (), span, kind="utility")
+            values = [weight * value for value in builder.variables[name].values or ()]
+            builder.define_utility(builder.family(weighted, [name], span), values)
+            terms.append(f"{weighted} is {number_label(weight)} * {name}")
+    message = f"in place of {listing(parts, most=4)}, ask for  utility , the sum of all utilities"
+    builder.note("; ".join([message, *filter(None, [listing(terms, most=4)])]))
+
+
+def _a_weight(position: int) -> str:
+    return "the list of weights"
 
 
 def _parents(node: Element) -> list[str]:
@@ -181,7 +243,7 @@ class _DynamicNetwork:
             plain |= {name: _renamed(plain[name], steps) for name in terminals}
             message += f"; the last slice, for {listing(terminals)}, is step {last}"
         if sequences:
-            self._builder.notices.append(Diagnostic("note", message, severity="note"))
+            self._builder.note(message)
         return Network({name: variables[name] for name in plain}, plain, sequences)
 
     def _check_place(self, name: str, node: Element) -> None:
@@ -273,18 +335,21 @@ def write(network: Network, notes: list[str]) -> Iterator[str]:
         rule = "an id in XDSL is a letter, followed by letters, digits and _"
         notes.append(f"{rule}, so other tools see {listing(changed, most=4)}")
     yield f'{DECLARATION}\n<smile version="1.0" id="Network" numsamples="10000">\n  <nodes>'
-    for table in map(tables.__getitem__, network.order):
-        yield f'    <cpt id="{ids[table.name]}">'
+    order = list(TopologicalSorter({n: t.parents for n, t in tables.items()}).static_order())
+    for table in map(tables.__getitem__, order):
+        tag = table.kind.replace("chance", "cpt")
+        yield f'    <{tag} id="{ids[table.name]}">'
         for state, id in state_ids[table.name].items():
             label = "" if state == id else f' label="{escape(state)}"'
             yield f'      <state id="{id}"{label} />'
         if table.parents:
             yield f"      <parents>{' '.join(ids[parent] for parent in table.parents)}</parents>"
-        yield f"      <probabilities>{' '.join(map(' '.join, table.rows()))}</probabilities>"
-        yield "    </cpt>"
+        if numbers := {"cpt": "probabilities", "utility": "utilities"}.get(tag):
+            yield f"      <{numbers}>{' '.join(map(' '.join, table.rows()))}</{numbers}>"
+        yield f"    </{tag}>"
     yield "  </nodes>\n  <extensions>"
     yield f'    <genie version="1.0" app="{_APPLICATION}" name="Network">'
-    for name, (left, top) in _corners(network).items():
+    for name, (left, top) in _corners(map(tables.__getitem__, order)).items():
         yield f'      <node id="{ids[name]}">\n        <name>{escape(name)}</name>'
         yield '        <interior color="e5f6f7" />\n        <outline color="000080" />'
         yield '        <font color="000000" name="Arial" size="8" />'
@@ -307,12 +372,12 @@ def _ids(names: Iterable[str], prefix: str) -> dict[str, str]:
     return ids
 
 
-def _corners(network: Network) -> dict[str, tuple[int, int]]:
+def _corners(parents_first: Iterable[PlainTable]) -> dict[str, tuple[int, int]]:
     """Where GeNIe draws each node: one line below the lowest of its parents."""
     corners: dict[str, tuple[int, int]] = {}
     next_left: dict[int, int] = {}
-    for name in network.order:
-        top = max((corners[parent][1] + 90 for parent in network.parents(name)), default=20)
+    for table in parents_first:
+        name, top = table.name, max((corners[p][1] + 90 for p in table.parents), default=20)
         corners[name] = next_left.get(top, 20), top
         next_left[top] = corners[name][0] + 130
     return corners

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from html import escape
 
 from bayesdsl.diagnostics import error
-from bayesdsl.formats.builder import STANDARD, Dialect, NetworkBuilder, not_chance, unsupported
+from bayesdsl.formats.builder import STANDARD, Dialect, NetworkBuilder, unsupported
 from bayesdsl.formats.elements import DECLARATION, XML_TEXT, Element, parse_xml
 from bayesdsl.formats.tables import AxisOrder
 from bayesdsl.formats.writing import NameRules, plain_tables
@@ -15,7 +15,7 @@ from bayesdsl.model.network import Network
 _BY_STATE = Dialect("by-state", "the order of version 0.2", AxisOrder.BY_STATE)
 DIALECTS = (STANDARD, _BY_STATE)
 _NAMES = NameRules(
-    "XMLBIF", XML_TEXT, XML_TEXT, "a name has no control character, and no space at an end"
+    "XMLBIF", XML_TEXT, XML_TEXT, "a name has no control character, and no space at an end", True
 )
 
 
@@ -32,7 +32,13 @@ def read(builder: NetworkBuilder) -> Network:
                 raise unsupported("single entries cannot be read", entry.span, "give one <TABLE>")
             parents = [given.text for given in definition.all("given")]
             family = builder.family(definition.one("for").text, parents, definition.span)
-            builder.define(family, definition.one("table").table(family, dialect.order))
+            if builder.kind(family) == "decision":
+                builder.define_decision(family)
+            elif builder.kind(family) == "utility":
+                values = definition.one("table").utilities(family, dialect.order)
+                builder.define_utility(family, values)
+            else:
+                builder.define(family, definition.one("table").table(family, dialect.order))
 
     # Version 0.2 called a table <PROBABILITY>, and some files of version 0.3 still do.
     old, new = network.all("probability"), network.all("definition")
@@ -58,24 +64,27 @@ def _network(document: Element) -> Element:
 
 def _declare(builder: NetworkBuilder, variable: Element) -> None:
     name, kind = variable.one("name").text, variable.attributes.get("type", "nature").lower()
-    if kind in ("decision", "utility"):
-        raise not_chance(name, kind, variable.span)
-    if kind not in ("nature", "chance", "discrete"):
+    if kind not in ("nature", "chance", "discrete", "decision", "utility"):
         raise unsupported(f"{name} is a {kind} node, which cannot be read", variable.span)
-    builder.declare(name, [state.text for state in variable.all("outcome", "value")], variable.span)
+    states = [state.text for state in variable.all("outcome", "value")]
+    builder.declare(name, states, variable.span, kind=kind)
 
 
 def write(network: Network, notes: list[str]) -> Iterator[str]:
     tables = plain_tables(network, _NAMES, notes)
     yield f'{DECLARATION}\n<BIF VERSION="0.3">\n<NETWORK>\n  <NAME>unknown</NAME>'
     for table in tables:
-        yield f'  <VARIABLE TYPE="nature">\n    <NAME>{escape(table.name)}</NAME>'
-        yield from (f"    <OUTCOME>{escape(state)}</OUTCOME>" for state in table.states)
+        kind = table.kind.replace("chance", "nature")
+        yield f'  <VARIABLE TYPE="{kind}">\n    <NAME>{escape(table.name)}</NAME>'
+        # aGrUM needs one state for a utility.
+        yield from (f"    <OUTCOME>{escape(state)}</OUTCOME>" for state in table.states or ["0"])
         yield "  </VARIABLE>"
     for table in tables:
         yield f"  <DEFINITION>\n    <FOR>{escape(table.name)}</FOR>"
         yield from (f"    <GIVEN>{escape(parent)}</GIVEN>" for parent in table.parents)
-        yield "    <TABLE>"
-        yield from (f"      {' '.join(row)}" for row in table.rows())
-        yield "    </TABLE>\n  </DEFINITION>"
+        if table.kind != "decision":
+            yield "    <TABLE>"
+            yield from (f"      {' '.join(row)}" for row in table.rows())
+            yield "    </TABLE>"
+        yield "  </DEFINITION>"
     yield "</NETWORK>\n</BIF>"

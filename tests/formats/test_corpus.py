@@ -15,12 +15,8 @@ from tests.formats.support import ENDINGS, assert_same, loaded, priors, refusal
 REFUSED = {
     "agrum_dBN.bif": ("overlapping-rows", 347),
     "bnrepo_carpo.bif": ("missing-table", 495),
-    "CostOfTesting.dne": ("unsupported-model", 57),
     "markov_network.uai": ("unsupported-model", 1),
     "merlin_pedigree1.uai": ("not-normalised", 341),
-    "influence_Pinball.xdsl": ("unsupported-model", 4),
-    "influence_deterministic_nba.xdsl": ("unsupported-model", 4),
-    "agrum_OilWildcatter_influence.xml": ("unsupported-model", 7),
 }
 
 
@@ -103,6 +99,8 @@ def test_every_model_survives_each_format_that_can_hold_its_names(models, tmp_pa
     for name, network in models.items():
         if len(network.variables) > 40 or any(v.cuts for v in network.variables.values()):
             continue
+        if network.utilities:
+            continue
         for ending in ENDINGS if "alarm" in name else [".xmlbif", ".uai"]:
             write_model(network, tmp_path / f"copy{ending}")
             assert_same_arrays(read_model(tmp_path / f"copy{ending}"), network)
@@ -143,5 +141,7 @@ def test_every_model_survives_conversion_to_a_program(corpus, files, tmp_path):
     paths = [path for name, path in files.items() if name not in REFUSED]
     for path in [*paths, *corpus.glob("networks/*.bif")]:
         network = read_model(path)
+        if network.utilities:
+            continue
         write_model(network, tmp_path / "copy.bayes")
         assert_same_arrays(loaded(tmp_path / "copy.bayes"), network)

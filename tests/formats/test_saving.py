@@ -14,7 +14,11 @@ from tests.formats.strategies import ANY_NAME, PLAIN_NAME, networks
 from tests.formats.support import ENDINGS, SAMPLES, assert_same, loaded, network_of
 
 PROGRAMS = sorted(path.name for path in SAMPLES.glob("*.bayes"))
-MODELS = sorted(path.name for path in SAMPLES.iterdir() if path.suffix not in (".md", ".bayes"))
+MODELS = sorted(
+    path.name
+    for path in SAMPLES.iterdir()
+    if path.suffix not in (".md", ".bayes") and path.stem != "orchard"
+)
 
 
 def saved(folder, text, **parameters):
