@@ -11,11 +11,12 @@ from bayesdsl.analysis.densities import summary_of
 from bayesdsl.analysis.expectation import mean_of
 from bayesdsl.checker.indices import indices_text
 from bayesdsl.diagnostics import BayesError, error, listing
+from bayesdsl.model.decisions import decisions_of
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import rounded_text
 from bayesdsl.model.references import Step, plate_name, step_number
-from bayesdsl.model.terms import ValueOf
+from bayesdsl.model.terms import Leaf, ValueOf
 from bayesdsl.model.transforms import unrolling
 from bayesdsl.render.blocks import excerpt
 from bayesdsl.render.network_picture import Box, Picture
@@ -64,8 +65,21 @@ def picture_of(state: State, chosen: Collection[str]) -> Picture:
         caption.append(f"the steps before {steps.start:,} are not drawn")
     known, marginals = _within(network, state.evidence, steps), _marginals(state, list(arrows))
     mentioned = known.variables
+    if decisions := decisions_of(network):
+        caption.append("under the best policy; a dashed arrow is what a decision knows")
 
     def box(name: str) -> Box:
+        if not decisions and not network.utilities:
+            return with_posterior(name)
+        found, owner = with_posterior(name), network.owner(name)
+        if owner not in network.utilities:
+            return found._replace(kind="decision" if owner in decisions else "chance")
+        if marginals and (values := network.variable(name).values):
+            mean = mean_of(state.engine, Leaf(name, values), state.evidence)
+            found = found._replace(remark=f"mean {decimal_text(mean)}")
+        return found._replace(bars=(), masses=(), kind="utility")
+
+    def with_posterior(name: str) -> Box:
         mark: Literal["observed", "evidence"] | None = "evidence" if name in mentioned else None
         if name in known.states or name in known.measurements:
             mark = "observed"
@@ -92,7 +106,7 @@ def picture_of(state: State, chosen: Collection[str]) -> Picture:
             return first
         is_seen = any(each.mark for each in (first, *others))
         remark = f"{len(others) + 1:,} members, which differ"
-        return Box(name, shown[name], (), remark, "evidence" if is_seen else None)
+        return Box(name, shown[name], (), remark, "evidence" if is_seen else None, kind=first.kind)
 
     scope, plates = state.program.scope, dict[str, list[str]]()
     for name in () if chosen else filter(shown.__contains__, scope.plates):

@@ -27,6 +27,11 @@ _PLAIN_ID = re.compile(r"[\w\[\]]+")
 _GREY = "#59626c"
 # A picture beyond what its format can hold is scaled down; sizes are in inches.
 _ATTRIBUTES = {".png": {"dpi": 192, "size": 42}, ".pdf": {"size": 200}}
+_SHAPES = {
+    "chance": ', shape=ellipse, margin=0, style=filled, fillcolor="#f3f6fa", color="#8593a3"',
+    "decision": ', shape=box, margin=0.06, style=filled, fillcolor="#e4f3e6", color="#2e7d43"',
+    "utility": ', shape=diamond, margin=0, style=filled, fillcolor="#f6e8f4", color="#8c4a85"',
+}
 _PROGRAM = """
 import ast, sys, pygraphviz
 path, attributes, wants_svg = ast.literal_eval(sys.argv[1])
@@ -66,6 +71,8 @@ class Box(NamedTuple):
     masses: Sequence[float] = ()
     """A density, as the probabilities of equal parts of the `span`."""
     span: tuple[str, str] = ("", "")
+    kind: Literal["chance", "decision", "utility"] | None = None
+    """Its part in an influence diagram, which gives it a shape."""
 
 
 class Picture(NamedTuple):
@@ -101,7 +108,10 @@ def dot_text(picture: Picture) -> str:
         f"graph [{graph}]",
         f'node [shape=plain, fontname="{_FONT}", fontsize=10]',
         f'edge [color="{_GREY}", arrowsize=0.75]',
-        *(f"{ids[box.name]} [label=<{_label(box)}>]" for box in picture.boxes),
+        *(
+            f"{ids[box.name]} [label=<{_label(box)}>{_SHAPES.get(box.kind or '', '')}]"
+            for box in picture.boxes
+        ),
         *(f"{{rank=same; {'; '.join(map(ids.__getitem__, row))}}}" for row in picture.rows),
         *(
             f"subgraph cluster_{number} {{label=<{_text(label)}>; labelloc=b; labeljust=r;"
@@ -131,12 +141,17 @@ def _arrows(picture: Picture) -> Iterator[tuple[str, str, str]]:
 
     sizes = Counter(fan(*arrow) for arrow in arrows)
     placed: Counter[object] = Counter()
+    decisions = {box.name for box in picture.boxes if box.kind == "decision"}
     for tail, head in arrows:
         key = fan(tail, head)
         depth = math.ceil(math.sqrt(sizes[key]) / 2) if key and sizes[key] > _WIDEST_FAN else 1
         length = 1 + placed[key] % depth
         placed[key] += 1
-        yield tail, head, f" [minlen={length}]" * (length > 1)
+        yield (
+            tail,
+            head,
+            f" [minlen={length}]" * (length > 1) + " [style=dashed]" * (head in decisions),
+        )
 
 
 def _shown(text: str) -> str:
@@ -153,7 +168,10 @@ def _label(box: Box) -> str:
     colours = _COLOURS[box.mark]
     mark = f'<font point-size="8" color="#7a4a00">  {box.mark}</font>' if box.mark else ""
     head = f'<font point-size="11"><b>{_text(box.name)}</b></font>{mark}'
-    rows = [f'<td colspan="3" bgcolor="{colours.head}" cellpadding="4">{head}</td>']
+    if box.kind == "utility":
+        return f"{head}<br/>{_text(box.remark)}"
+    shade = f' bgcolor="{colours.head}"' if box.mark or not box.kind else ""
+    rows = [f'<td colspan="3"{shade} cellpadding="4">{head}</td>']
     chances = [chance for _, chance in box.bars]
     rows += [
         f'<td align="left"> {_text(state)} </td><td>{_bar(chance, colours.bar)}</td>'
@@ -164,9 +182,11 @@ def _label(box: Box) -> str:
         rows.append(f'<td colspan="3">{_density(box, colours.bar)}</td>')
     if box.remark:
         rows.append(f'<td colspan="3" cellpadding="4">{_text(box.remark)}</td>')
+    frame = f'"{2 if box.mark == "observed" else 1}" color="{colours.border}" bgcolor="white"'
     return (
-        f'<table border="{2 if box.mark == "observed" else 1}" color="{colours.border}"'
-        ' bgcolor="white" cellborder="0" cellspacing="0" cellpadding="2">'
+        "<table border="
+        + ('"0"' if box.kind else frame)
+        + ' cellborder="0" cellspacing="0" cellpadding="2">'
         + "".join(f"<tr>{row}</tr>" for row in rows)
         + "</table>"
     )

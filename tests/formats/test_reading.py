@@ -175,7 +175,7 @@ def test_a_file_that_is_cut_short_never_loses_a_table_in_silence(tmp_path, name)
         ("fever.bif", "function max", "function plus", "unsupported-model", 7),
         ("puddle.net", "( 0.9 0.1 ))", "( 0.9 0.1 )", "table-size", 14),
         ("puddle.net", "discrete node", "continuous node", "unsupported-model", 7),
-        ("puddle.net", "discrete node", "utility", "unsupported-model", 11),
+        ("puddle.net", "discrete node", "utility", "table-size", 11),
         ("puddle.net", "data = ( 0.2 0.8 );", "", "missing-table", 10),
         ("puddle.net", "( 0.2 0.8 )", "( 0 0 )", "not-normalised", 10),
         ("puddle.dne", "(rain, soil)", "(soil, rain)", "table-size", 24),
