@@ -144,6 +144,12 @@ class Scope:
             return self.varying[name.name].step(name.number).variable
         return replace(variable, name=name)
 
+    def keyword_of(self, name: str) -> str:
+        """The word that declares a variable, or the members of a plate."""
+        first = name if name not in self.plates else next(iter(self.members(name)), name)
+        is_utility = first in self.utilities
+        return "utility" if is_utility else "decision" if first in self.decisions else "var"
+
     def is_step_zero(self, name: str) -> bool:
         return isinstance(name, Member) and name.name not in self.plates
 

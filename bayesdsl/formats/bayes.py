@@ -21,11 +21,12 @@ from bayesdsl.formats.writing import (
     weight_rows,
 )
 from bayesdsl.model.conditionals import Deterministic, Discrete, NoisyOr, Parametric, Rules, Table
+from bayesdsl.model.decisions import Decision
 from bayesdsl.model.deferred import Deferred
 from bayesdsl.model.hybrid import Chances, Draw, Formula, Hybrid, as_hybrid
 from bayesdsl.model.names import quoted, spell_name, spell_state, spell_variable
 from bayesdsl.model.network import Network
-from bayesdsl.model.numbers import Number, as_written, label_value, number_label
+from bayesdsl.model.numbers import ONE, Number, as_written, label_value, number_label
 from bayesdsl.model.references import STEPS, Lagged, Step
 from bayesdsl.model.term_text import draw_text, term_text
 from bayesdsl.model.validation import is_tolerated
@@ -56,14 +57,56 @@ class Writer:
     def __init__(self, network: Network, lets: Collection[str] = ()) -> None:
         self._network = network
         self._taken = {*network.variables, *network.sequences, *lets}
+        self._utilities = set(network.utilities)
         self._is_long = len(network.variables) > _MOST_VARIABLES_IN_PLAIN_ROWS
 
     def definitions(self, declared: Iterable[str], tables: Iterable[str]) -> Iterator[str]:
         """Writes the `var` lines of some variables and sequences, and then some tables."""
-        yield from self._declarations(declared)
+        for keyword, names in groupby(declared, self._keyword):
+            if keyword == "var":
+                yield from self._declarations(names)
+            else:
+                yield from map(self._decision if keyword == "decision" else self._utility, names)
         for name in tables:
-            yield ""
-            yield from self.table(name)
+            if (keyword := self._keyword(name)) != "decision":
+                yield ""
+                yield from self.table(name) if keyword == "var" else self._utility_rows(name)
+
+    def _keyword(self, name: str) -> str:
+        is_decision = isinstance(self._network.conditionals.get(name), Decision)
+        return "decision" if is_decision else "utility" if name in self._utilities else "var"
+
+    def _decision(self, name: str) -> str:
+        own, table = self._network.variables[name], self._network.conditionals[name]
+        assert isinstance(table, Decision)
+        parents = list(map(self._network.variable, table.parents))
+        line = with_states(f"decision {spell_name(name)}", own)
+        line += f" given {', '.join(map(self._name, parents))}" * bool(parents)
+        bans = []
+        for case, choice in table.forbidden:
+            named = zip((*parents, own), (*case, choice), strict=True)
+            bans.append(
+                f"not ({' and '.join(self._event(v, s) for v, s in named if s is not None)})"
+            )
+        return line + (" where (\n  " + ",\n  ".join(bans) + "\n)") * bool(bans)
+
+    def _utility(self, name: str) -> str:
+        return f"utility {spell_name(name)}"
+
+    def _utility_rows(self, name: str) -> Iterator[str]:
+        own, table = self._network.variables[name], self._network.conditionals[name]
+        if not isinstance(table, Discrete) or table.case_count > MAX_EXPANDED_CASES:
+            message = f"the utility {name} has too many cases to be written as rows"
+            raise error("too-large", message, hint="define it by a formula in a .bayes program")
+        parents = list(map(self._network.variable, table.parents))
+        values = [(own.states[table.row(case).index(ONE)],) for case in table.cases()]
+        if len(values) <= _MOST_PLAIN_ROWS:
+            for head, (value,) in zip(self._heads(own, parents), values, strict=True):
+                yield f"U{head[1:]} = {value}"
+            return
+        yield f"table U({self._name(own)} | {', '.join(map(self._name, parents))}) {{"
+        labels = [list(map(spell_state, parent.states)) for parent in parents]
+        yield from _body(_lines_by_case(labels, list(values)))
 
     def whole_definitions(self, names: Sequence[str]) -> Iterator[str]:
         """Writes some variables and sequences, each with all of its tables."""
@@ -192,10 +235,14 @@ class Writer:
             lines = _lines_by_rule(child, labels, conditional)
         else:
             lines = _lines_by_case(labels, list(_rows(conditional)))
-        width = max(display_width(key) for key, _ in lines)
-        for key, row in lines:
-            yield f"  {key}:{' ' * (width - display_width(key))} {', '.join(row)}"
-        yield "}"
+        yield from _body(lines)
+
+
+def _body(lines: Sequence[tuple[str, _Texts]]) -> Iterator[str]:
+    width = max(display_width(key) for key, _ in lines)
+    for key, row in lines:
+        yield f"  {key}:{' ' * (width - display_width(key))} {', '.join(row)}"
+    yield "}"
 
 
 def markers_text(markers: Collection[str] | None) -> str:

@@ -35,6 +35,7 @@ class VariableSummary(NamedTuple):
     is_sequence: bool
     parents: tuple[str, ...]
     free_parameters: int | None
+    keyword: str = "var"
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,8 +62,9 @@ class Overview(Result):
                 "states": [] if variable.is_open else list(variable.states),
                 "parents": list(parents),
                 "free_parameters": free_parameters,
+                **({} if keyword == "var" else {"role": keyword}),
             }
-            for variable, is_sequence, parents, free_parameters in self.entries
+            for variable, is_sequence, parents, free_parameters, keyword in self.entries
         ]
         return {
             "variables": variables,
@@ -100,7 +102,10 @@ class Overview(Result):
         """The entries, with one for all the members of a plate that have the same states."""
         plates: dict[tuple[str, str], list[VariableSummary]] = {}
         for entry in self.entries:
-            key = plate_name(entry.variable.name), states_text(entry.variable)
+            key = (
+                plate_name(entry.variable.name),
+                states_text(entry.variable) * (entry.keyword != "utility"),
+            )
             plates.setdefault(key, []).append(entry)
         kinds = Counter(name for name, _ in plates)
         for (name, _), members in plates.items():
@@ -118,12 +123,17 @@ class Overview(Result):
             counts = [member.free_parameters for member in members]
             count = None if None in counts else sum(filter(None, counts))
             variable = replace(members[0].variable, name=text)
-            yield VariableSummary(variable, False, tuple(dict.fromkeys(parents)), count)
+            names_of_parents, keyword = tuple(dict.fromkeys(parents)), members[0].keyword
+            yield VariableSummary(variable, False, names_of_parents, count, keyword)
 
     def _totals(self) -> str:
         arrows = sum(len(entry.parents) for entry in self.entries)
+        kinds = Counter(entry.keyword for entry in self.entries)
+        utilities = f"{kinds['utility']:,} {'utility' if kinds['utility'] == 1 else 'utilities'}"
         counts = [
-            counted(len(self.entries), "variable"),
+            counted(kinds["var"], "variable"),
+            *[counted(kinds["decision"], "decision")] * ("decision" in kinds),
+            *[utilities] * ("utility" in kinds),
             counted(arrows, "arrow"),
             counted(self.free_parameters, "free parameter") + " so far" * bool(self.gaps),
         ]
@@ -134,7 +144,9 @@ class Overview(Result):
         if (
             self.gaps
             or self.facts
-            or any(e.is_sequence or not e.variable.states for e in self.entries)
+            or any(
+                e.keyword != "var" or e.is_sequence or not e.variable.states for e in self.entries
+            )
         ):
             return
         joint = math.prod(len(entry.variable.states) for entry in self.entries) - 1
@@ -144,10 +156,10 @@ class Overview(Result):
 
 
 def _cells(entry: VariableSummary) -> list[str]:
-    variable, is_sequence, parents, free_parameters = entry
+    variable, is_sequence, parents, free_parameters, keyword = entry
     return [
-        variable.name + "[]" * is_sequence,
-        states_text(variable),
+        f"{keyword} " * (keyword != "var") + variable.name + "[]" * is_sequence,
+        "" if keyword == "utility" and free_parameters is None else states_text(variable),
         ", ".join(parents) if len(parents) <= 5 else listing(parents, most=4),
         "incomplete" if free_parameters is None else f"{free_parameters:,}",
     ]

@@ -20,6 +20,7 @@ from bayesdsl.model.conditionals import (
     Rules,
     Table,
 )
+from bayesdsl.model.decisions import Ban, Decision
 from bayesdsl.model.deferred import Deferred
 from bayesdsl.model.distributions import DEFAULT_FAMILY
 from bayesdsl.model.distributions.continuous import ContinuousDistribution
@@ -58,13 +59,22 @@ class VariableTable(NamedTuple):
     gap: Diagnostic | None = None
     facts: tuple[str, ...] = ()
     """What an assumed variable has in place of a table."""
+    is_utility: bool = False
 
     def blocks(self, digits: int) -> Iterator[Block]:
         variable, conditional = self.variable, self.conditional
         name = spell_variable(variable.name)
         names = [spell_variable(parent.name) for parent in self.parents]
         parents = ", ".join(names) if len(names) <= 12 else listing(names, most=6)
-        head = f"P({name} | {parents})" if parents else f"P({name})"
+        if isinstance(conditional, Decision):
+            yield Line(f"decision {name}" + f" given {parents}" * bool(parents), "heading")
+            yield Line(f"  choices: {states_text(variable, most=12)}")
+            for ban in conditional.forbidden[:_MOST_ROWS]:
+                yield Line(f"  not allowed: {self._ban_text(ban)}")
+            if (more := len(conditional.forbidden) - _MOST_ROWS) > 0:
+                yield Line(f"  and {more:,} more", "aside")
+            return
+        head = f"{'U' if self.is_utility else 'P'}({name}{f' | {parents}' * bool(parents)})"
         yield Line(f"{name} = {self.formula}" if self.formula else head, "heading")
         if variable.cuts:
             yield Line(f"  ranges: {states_text(variable, most=12)}", "aside")
@@ -81,6 +91,8 @@ class VariableTable(NamedTuple):
                 yield Line(f"  {call}: {each.convention()}", "aside")
         elif isinstance(conditional, NoisyOr):
             yield from self._noisy_or(conditional, digits)
+        elif self.is_utility and not self.parents:
+            yield from [] if self.formula else [Line(f"  {variable.states[0]}")]
         elif isinstance(conditional, Discrete) and not self.parents:
             yield from self._prior(conditional.row(()), digits)
         elif not self.formula or conditional.case_count <= _MOST_ROWS:
@@ -96,7 +108,14 @@ class VariableTable(NamedTuple):
             "missing": self.gap and self.gap.message,
             **({"facts": list(self.facts)} if self.facts else {}),
         }
-        if isinstance(conditional, Deferred | Hybrid):
+        fields.update({"role": "utility"} if self.is_utility else {})
+        if isinstance(conditional, Decision):
+            fields["role"] = "decision"
+            fields["forbidden"] = [
+                {"given": dict(self._named(case)), "choice": variable.states[choice]}
+                for case, choice in conditional.forbidden
+            ]
+        elif isinstance(conditional, Deferred | Hybrid):
             fields["written"] = list(self._rows)
         elif isinstance(conditional, NoisyOr):
             fields["effect"] = variable.states[conditional.effect]
@@ -125,6 +144,11 @@ class VariableTable(NamedTuple):
     def _named(self, case: _Case) -> list[tuple[str, str]]:
         pairs = zip(self.parents, case, strict=True)
         return [(parent.name, parent.states[s]) for parent, s in pairs if s is not None]
+
+    def _ban_text(self, ban: Ban) -> str:
+        case, choice = ban
+        events = [p.event_text(s) for p, s in zip(self.parents, case, strict=True) if s is not None]
+        return self.variable.event_text(choice) + f"  when  {', '.join(events)}" * bool(events)
 
     def _incomplete(self) -> Iterator[Block]:
         if self.written:

@@ -60,7 +60,11 @@ def _lines(program: Program) -> Iterator[str]:
 
 
 def _text(program: Program, statement: ast.Statement) -> str:
-    if isinstance(statement, ast.Declaration) and not statement.distribution:
+    if (
+        isinstance(statement, ast.Declaration)
+        and statement.keyword == "var"
+        and not statement.distribution
+    ):
         is_plain = all(program.scope.declared(ast.name_of(node).text) for node in statement.names)
         return _declaration(program, statement) if is_plain else statement.span.text
     if not isinstance(statement, ast.Let) or statement.name.text not in program.inputs.parameters:
@@ -124,7 +128,8 @@ def _generated(program: Program) -> dict[Span | None, Iterator[str]]:
         tabled += tables.get(name, [])
     # Unlike the program's network, this one also has what depends on an unfinished table.
     sequences = {name: Template(variable, {}, None) for name, variable in scope.sequences.items()}
-    writer = Writer(Network(scope.variables, draft.conditionals, sequences), scope.lets)
+    network = Network(scope.variables, draft.conditionals, sequences, None, tuple(scope.utilities))
+    writer = Writer(network, scope.lets)
     return {origin: writer.definitions(*part) for origin, part in parts.items()}
 
 

@@ -12,7 +12,14 @@ from bayesdsl.diagnostics import BayesError, Diagnostic, Fix, Related, Span, lis
 from bayesdsl.model.distributions import family_named
 from bayesdsl.model.names import RESERVED_WORDS
 from bayesdsl.syntax import ast
-from bayesdsl.syntax.statements import CLOSERS, KEYWORDS, QUOTED, meant_keyword, statement_extents
+from bayesdsl.syntax.statements import (
+    CLOSERS,
+    DECLARING,
+    KEYWORDS,
+    QUOTED,
+    meant_keyword,
+    statement_extents,
+)
 
 
 class Respelling(NamedTuple):
@@ -92,6 +99,9 @@ _EXPECTATIONS = (
 )
 _EXAMPLES = {
     "var": "var machine: {a, b, c}",
+    "decision": "decision dose: {low, high} given test",
+    "utility": "utility cost = cases(treat: -100, otherwise: 0)",
+    "decide": "decide\nto fix something first:  observe test",
     "let": "let accuracy = 99%",
     "query": "query P(a | b)",
     "observe": "observe wet",
@@ -210,7 +220,7 @@ class _Mistake:
             return None
         opener = self.unclosed[-1]
         closer = CLOSERS[self.text[opener]]
-        value = re.search(r" *=[^=]*$", self.text) if self.first_word in ("P", "p") else None
+        value = re.search(r" *=[^=]*$", self.text) if self.first_word in ("P", "p", "U") else None
         end = value.start() if value and value.start() > opener else len(self.text)
         repaired = self._repaired(f"this {self.text[opener]} is never closed", end, end, closer)
         hint = f"end it with  {closer}" if "\n" in self.text else repaired.hint
@@ -220,7 +230,7 @@ class _Mistake:
         """Mends `P{a}` and `P[a | b]`, wherever they stand."""
         for match in _ODD_CALL.finditer(self.text, max(self.at - 200, 0), self.at + 200):
             name, inside = match[1], match[2] or match[3]
-            is_declared = self.first_word == "var" and "=" not in self.text[: match.start()]
+            is_declared = self.first_word in DECLARING and "=" not in self.text[: match.start()]
             if match.start() <= self.at <= match.end() + 1 and not is_declared:
                 message = f"{name} is followed by a round bracket"
                 return self._repaired(message, *match.span(), f"{name}({inside})")
@@ -266,6 +276,13 @@ class _Mistake:
             return None
 
     def _parents_of_draw(self) -> Diagnostic | None:
+        if self.first_word == "decision" and self.found in ("|", "~"):
+            if self.found == "|":
+                return self._repaired(
+                    "what a decision knows follows  given", self.at, self.at + 1, "given"
+                )
+            hint = f"write it like  {_EXAMPLES['decision']}"
+            return self._here("a decision is chosen, so it has no distribution", hint)
         if self.found not in ("|", "given") or not re.match(r"[^~()]*[\w\]] *~[^=]", self.text):
             return None
         if self.first_word in KEYWORDS and self.first_word != "var":
@@ -299,7 +316,7 @@ class _Mistake:
         message = f"a statement cannot start with {word}"
         if keyword := meant_keyword(word):
             return self._repaired(message, 0, len(word), keyword)
-        hint = f"start with P( or with {listing(KEYWORDS, 'or', 20)}"
+        hint = f"start with P( or with {listing(KEYWORDS, 'or', len(KEYWORDS))}"
         return Diagnostic("syntax", message, self._place(0, len(word)), hint)
 
     def _bar(self) -> Diagnostic | None:
@@ -352,6 +369,8 @@ class _Mistake:
         hint = f"{self.first_word} is used like this:  {example}" if example else None
         if self.first_word in ("P", "p") and self.is_statement:
             hint = "a row reads  P(a | b) = 0.8"
+        if self.first_word == "U" and self.is_statement:
+            hint = "a row of a utility reads  U(profit | drill) = 50"
         if not self.found:
             return self._here(f"the statement ends where {wanted} should follow", hint)
         return self._here(f"found {self.found[:40]} where {wanted} should be", hint)

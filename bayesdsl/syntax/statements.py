@@ -10,11 +10,9 @@ from bayesdsl.diagnostics import nearest
 
 DECLARING = ("var", "decision", "utility")
 KEYWORDS = (
-    *DECLARING,
-    *("decide", "identify"),
-    *("let", "table", "import", "learn", "query", "observe", "forget", "assert"),
+    *(*DECLARING, "let", "table", "import", "learn", "query", "observe", "forget", "assert"),
     *("explain", "show", "draw", "trace", "sensitivity", "sweep", "sample", "estimate"),
-    *("save", "evaluate", "predict", "assume"),
+    *("save", "evaluate", "predict", "assume", "decide", "identify"),
 )
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 QUOTED = r'"(?:[^"\\\n]|\\.)*"|`(?:[^`\\\n]|\\.)*`|“[^”\n]*”'
@@ -108,7 +106,7 @@ def _statement_follows(text: str, start: int, landmark: re.Match[str]) -> bool:
     if not landmark["probability"]:
         return landmark[0][0] != "#"
     first_line = text[start : start + 200].partition("\n")[0]
-    is_definition = re.match(r"var|let|table|[Pp]\s*\([^)]*$", first_line)
+    is_definition = re.match(r"var|decision|utility|let|table|[Pp]\s*\([^)]*$", first_line)
     return not first_line.startswith("assert") and bool(landmark["row"] or is_definition)
 
 

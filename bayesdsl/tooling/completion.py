@@ -16,7 +16,7 @@ from bayesdsl.model.names import quoted, spell_name, spell_state
 from bayesdsl.model.numbers import Number, number_label
 from bayesdsl.model.references import Member
 from bayesdsl.model.variables import Variable
-from bayesdsl.syntax.statements import KEYWORDS
+from bayesdsl.syntax.statements import DECLARING, KEYWORDS
 from bayesdsl.text.bag_of_words import WEIGHTINGS
 from bayesdsl.tooling.cursor import EQUALITIES, Cursor, cursor_at
 from bayesdsl.tooling.mentions import variable_named
@@ -80,11 +80,13 @@ class _Offers:
     def __init__(self, cursor: Cursor, scope: Scope) -> None:
         self._cursor, self._scope = cursor, scope
         self._words, self._keyword = cursor.words, cursor.keyword
+        if cursor.keyword in DECLARING:
+            self._keyword = "var"
 
     def tiers(self) -> list[list[Candidate]]:
         cursor = self._cursor
         if not self._words:
-            return [[*_keywords(*KEYWORDS), *_functions("P")]]
+            return [[*_keywords(*KEYWORDS), *self._heads()]]
         if cursor.table_column is not None:
             return [self._table_key(cursor.table_column)]
         if cursor.after_operand:
@@ -99,18 +101,23 @@ class _Offers:
             return []
         return [self._in_brackets() if cursor.brackets else self._outside_brackets()]
 
+    def _heads(self) -> list[Candidate]:
+        return _functions("P", *["U"] * bool(self._scope.utilities))
+
     def _joining_words(self) -> list[str]:
         cursor, keyword = self._cursor, self._keyword
         said = {word.text for word in self._words}
         words = ["step"] if ".." in said and "step" not in said else []
-        in_event = keyword == "observe" or cursor.clause == "where" or cursor.call in ("P", "E")
+        in_event = (
+            keyword == "observe" or cursor.clause == "where" or cursor.call in ("P", "E", "U")
+        )
         if in_event or cursor.call in _TAKES_EVENTS or (keyword == "var" and "=" in said):
             words += ["and", "or", "in", "not in"]
         if cursor.brackets:
             return words
         if not keyword and "uniform" in said:
             words.append("where")
-        words += CLAUSES.get(keyword, ())
+        words += CLAUSES.get(cursor.keyword, ())
         if keyword in OPTIONS and (keyword != "observe" or cursor.clause):
             words.append("with")
         return [word for word in words if word not in said or word in ("and", "or", "in")]
@@ -144,7 +151,7 @@ class _Offers:
         if clause == "where" or (keyword == "observe" and not clause):
             return self._events(*["likelihood"] * (keyword == "observe"))
         if keyword == "table":
-            return _functions("P")
+            return self._heads()
         if keyword == "assume":
             return [*_functions("P", "E", "Var", "Cov", "independent"), *self._numbers()]
         if keyword == "learn" and is_first:
@@ -154,6 +161,8 @@ class _Offers:
             return [*self._row_value(), *self._variables()]
         if keyword in ("var", "let") and "=" not in said:
             is_domain = self._words[-1].text == ":"
+            if is_domain and self._cursor.keyword == "decision":
+                return self._lets()
             return (
                 [*_keywords("count", "real", "text", "category"), *self._lets()]
                 if is_domain
@@ -161,6 +170,8 @@ class _Offers:
             )
         if keyword == "var":
             return self._events(*ARITHMETIC_FUNCTIONS)
+        if keyword == "explain" and is_first and self._scope.decisions:
+            return [*_keywords("decide"), *_functions(*QUERY_KINDS)]
         if keyword in _ASKS_FOR_NUMBER and (":" in said or not (clause or keyword == "sweep")):
             forms = QUERY_FORMS if keyword == "query" and is_first else ()
             return [
@@ -177,11 +188,15 @@ class _Offers:
             return []
         if cursor.brackets[-1] == "[" or self._keyword == "let":
             return self._lets()
+        if cursor.call == "U" and not cursor.after_bar:
+            return [v for v in self._variables() if self._scope.keyword_of(v.name) == "utility"]
         if cursor.call in ("P", "E", *SUMMARIES, "do", *_TAKES_EVENTS) or (
             cursor.call and cursor.after_bar
         ):
             is_definition = self._keyword in ("", "table", "assume")
             events = self._events(*["do", "likelihood"] * (cursor.after_bar and not is_definition))
+            if self._scope.utilities and not is_definition and "utility" not in self._scope.places:
+                events.append(Candidate("utility", "variable", "utility", "all utilities added"))
             if not self._keyword and self._words[-1].text == "|":
                 events += _keywords("otherwise")
             return events
@@ -210,6 +225,7 @@ class _Offers:
     def _row_value(self) -> list[Candidate]:
         is_whole = self._words[-1].text == "=" or self._keyword == "table"
         is_whole |= any(word.text == "~" for word in self._words)
+        is_whole &= not any(word.text == "U" for word in self._words[:2])
         wholes = (
             [*_keywords("uniform"), *_functions(*FAMILIES, "noisy_or", "proportional")]
             if is_whole

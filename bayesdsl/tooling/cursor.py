@@ -7,7 +7,13 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from bayesdsl.syntax.builder import string_content
-from bayesdsl.syntax.statements import CLOSERS, KEYWORDS, plain_punctuation, statement_extents
+from bayesdsl.syntax.statements import (
+    CLOSERS,
+    DECLARING,
+    KEYWORDS,
+    plain_punctuation,
+    statement_extents,
+)
 from bayesdsl.tooling.highlighting import CLAUSE_WORDS, Role, ends_operand, statement_tokens
 
 EQUALITIES = ("=", "!=", "≠")
@@ -122,7 +128,7 @@ class Cursor:
         elif text in CLOSERS.values():
             self._close()
         elif word.role == "name":
-            is_defined = self.keyword in ("var", "let") and not level.first_name
+            is_defined = self.keyword in (*DECLARING, "let") and not level.first_name
             level.first_name = level.first_name or word
             level.last_name = None if is_defined else word
             if level.after_bar:

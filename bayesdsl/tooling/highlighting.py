@@ -41,6 +41,7 @@ _OUTSIDE_THE_GRAMMAR: tuple[tuple[Role, str], ...] = (
 )
 CLAUSE_WORDS = frozenset({"given", "where", "from", "on", "into", "with"})
 _AFTER_AN_OPERAND = CLAUSE_WORDS | {"step", "to"}
+_IS_DRAWN = re.compile(r"(?:decision|utility|decide)[ \t]*[~,\[]").match
 _BRACKET_FOLLOWS = re.compile(r"[ \t]*\(").match
 
 
@@ -71,8 +72,10 @@ def statement_tokens(plain: str, start: int, end: int) -> Iterator[Token]:
     for token in _scan(plain, start, end):
         word, role = plain[token.start : token.end], token.role
         if role == "name":
-            if token.start == start and word in KEYWORDS:
+            if token.start == start and word in KEYWORDS and not _IS_DRAWN(plain, start):
                 role, keyword = "keyword", word
+            elif keyword == "explain" and word == "decide" and not depth:
+                role = "keyword"
             elif after_operand and word in _AFTER_AN_OPERAND and not (depth and keyword == "table"):
                 role, has_options = "keyword", word == "with"
             elif expects_option:

@@ -12,7 +12,7 @@ from bayesdsl.model.distributions import family_named
 from bayesdsl.model.names import spell_state
 from bayesdsl.model.references import Member
 from bayesdsl.model.variables import Variable
-from bayesdsl.syntax.statements import plain_punctuation, statement_extents
+from bayesdsl.syntax.statements import DECLARING, plain_punctuation, statement_extents
 from bayesdsl.text.bag_of_words import WEIGHTINGS
 from bayesdsl.tooling.cursor import EQUALITIES, Cursor, Word, words_of
 
@@ -73,7 +73,7 @@ def _meaning(
             return ("variable" if previous == "given" else "other"), None
         if cursor.table_column is not None:
             return "state", owner
-    if cursor.keyword == "var" and cursor.brackets == "{" and previous in ("{", ","):
+    if cursor.keyword in DECLARING and cursor.brackets == "{" and previous in ("{", ","):
         is_domain = all(each.text != "=" for each in cursor.words)
         if is_domain:
             return "state", variable_named(scope, cursor.words[1])
@@ -111,6 +111,13 @@ def _is_built_in(cursor: Cursor, word: Word, scope: Scope) -> bool:
             is_row = not cursor.keyword and not cursor.brackets and not cursor.clause
             is_cell = cursor.in_table and cursor.table_column is None
             return (is_row or is_cell) and "uniform" not in scope.lets
+        case "utility":
+            return (
+                bool(scope.utilities)
+                and "utility" not in scope.places
+                and not cursor.owner
+                and cursor.keyword not in DECLARING
+            )
         case "leak":
             return cursor.call == "noisy_or" and previous in ("(", ",")
         case "tables" | "network":

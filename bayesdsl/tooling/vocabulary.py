@@ -2,6 +2,8 @@
 
 CLAUSES = {
     "var": ("given",),
+    "decision": ("given", "where"),
+    "utility": ("given",),
     "learn": ("from",),
     "observe": ("from",),
     "sweep": ("from", "to", "step", "into"),

@@ -84,9 +84,9 @@ def order_steps(draft: Draft) -> None:
     members = [name for name in members if name in tables and name not in draft.imported]
     steps = {name: step for name in members if (step := _step(name)) is not None}
     pairs: list[tuple[str, str]] = []
-    for later, step in steps.items():
+    for name, step in steps.items():
         before = max((each for each in steps.values() if each < step), default=None)
-        pairs += [(earlier, later) for earlier, each in steps.items() if each == before]
+        pairs += [(earlier, name) for earlier, each in steps.items() if each == before]
     last: dict[tuple[str, tuple[str, ...]], str] = {}
     for name in members:
         key = name.name, tables[name].parents

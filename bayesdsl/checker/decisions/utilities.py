@@ -38,7 +38,9 @@ def define_utility(draft: Draft, name: str, line: ast.Declaration, rows: list[_W
         term = _value(lowering, line.formula)
         with located_at(line.formula.span):
             found = variable_of_term(lowering, name, term, line.formula)
-    rules = [rule for rules in each(lambda r: _rules(lowering, head, r), rows) for rule in rules]
+    rules = [
+        rule for rules in each(lambda r: utility_rules(lowering, head, r), rows) for rule in rules
+    ]
     mentioned = {parent: node.span for parent, node in lowering.references.mentioned.items()}
     if not agree_with_given(draft, name, mentioned) or (name in draft.excused and not found):
         return
@@ -64,17 +66,17 @@ def _value(lowering: Lowering, node: ast.Expression) -> Term:
     return lowering.number(node)
 
 
-def _rules(outer: Lowering, head: UtilityHead, row: _Written) -> list[Rule]:
+def utility_rules(lowering: Lowering, head: UtilityHead, row: _Written) -> list[Rule]:
     if isinstance(row, ast.TableBlock):
-        return table_rules(outer, Layout(head, (0,), parents_of(outer, head, row.head)), row)
+        return table_rules(lowering, Layout(head, (0,), parents_of(lowering, head, row.head)), row)
     if row.where or row.is_proportional:
         hint = f"write it like  U({spell_variable(head.name)} | condition) = 10"
         raise error("bad-row", "a row of a utility gives a number, and no more", row.span, hint)
-    plain = in_plain_form(outer, head, row)
+    plain = in_plain_form(lowering, head, row)
     condition, value = both(
-        lambda: row_condition(outer, plain.head.given), lambda: _value(outer, plain.value)
+        lambda: row_condition(lowering, plain.head.given), lambda: _value(lowering, plain.value)
     )
-    refuse_unused_parent(outer, plain)
+    refuse_unused_parent(lowering, plain)
     return [Rule(row.head.span, condition, (Entry(0, value, row.value.span),))]
 
 

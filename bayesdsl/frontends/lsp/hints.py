@@ -98,7 +98,7 @@ def _about(mention: Mention, checked: Checked) -> Iterator[str]:
             mention.name, scope.lets[mention.name]
         )
     elif mention.meaning == "variable" and mention.name in scope.plates:
-        yield f"var {scope.plate_text(mention.name)}"
+        yield f"{scope.keyword_of(mention.name)} {scope.plate_text(mention.name)}"
     elif mention.meaning == "state" and mention.owner:
         owner = mention.owner
         yield f"{spell_state(mention.name)} is a state of {spell_name(owner.name)}"

@@ -232,6 +232,24 @@ TOPICS = {
         independent(rain, sprinkler | wet)""",
         ("intervention", "independent"),
     ),
+    "decisions": Topic(
+        "choose what to do",
+        """A decision is chosen, knowing what follows `given`, and `where` may rule choices out.
+        A utility says what an outcome is worth, by a formula or by U( ) rows. `decide` finds the
+        policy with the highest expected sum of all utilities, and queries then assume it.
+        `value(x)` is what it would be worth to know x first.""",
+        """
+        var rain, cloudy
+        P(rain) = 0.3; P(cloudy | rain) = 0.9; P(cloudy | not rain) = 0.2
+        decision umbrella given cloudy
+        utility comfort
+        U(comfort | umbrella) = 70
+        U(comfort | not umbrella, rain) = 0
+        U(comfort | not umbrella, not rain) = 100
+        decide
+        query value(rain)""",
+        ("decision", "utility", "decide", "u", "value", "policy"),
+    ),
     "whatif": Topic(
         "find what an answer hangs on",
         """`sensitivity` ranks the model's numbers by their effect, `sweep` varies one let, and

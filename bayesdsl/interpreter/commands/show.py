@@ -40,7 +40,10 @@ def overview(draft: Draft) -> Overview:
         if name in scope.varying and Lagged(name) not in draft.gaps:
             parents, count = dict.fromkeys(sorted(scope.varying[name].parents)), 0
         variable = scope.variables.get(name) or scope.sequences[name]
-        return VariableSummary(variable, name in scope.sequences, tuple(parents), count)
+        keyword = scope.keyword_of(name)
+        if keyword == "decision" and name in draft.conditionals:
+            count = 0
+        return VariableSummary(variable, name in scope.sequences, tuple(parents), count, keyword)
 
     facts = dict.fromkeys(place for places in draft.assumed.values() for place in places)
     texts = tuple(place.text for place in sorted(facts, key=lambda place: place.start))
@@ -82,6 +85,8 @@ def _names(context: Context, node: ast.Expression) -> list[str]:
     match node:
         case ast.Symbol(_, "*"):
             return scope.declared_names
+        case ast.Name(_, "utility") if scope.utilities and "utility" not in scope.places:
+            return scope.utilities
         case ast.Name(_, name) if scope.defines(name) or scope.definition_text(name):
             return [name]
         case ast.Indexed(_, name, position) if references.counter_in(position):
@@ -141,4 +146,5 @@ def _table(draft: Draft, table: str) -> VariableTable:
         next(map(expression_text, formulas), None),
         tuple(line for text in written for line in text.split("\n")),
         draft.gaps.get(table),
+        is_utility=table in draft.scope.utilities,
     )

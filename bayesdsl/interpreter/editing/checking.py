@@ -66,6 +66,9 @@ class IncrementalCheck:
         names = [name.text for each in declarations for name in defined_names(each)]
         if draft.expanded is not None or any(map(needs_expansion, chain(declarations, rows))):
             return None
+        is_plain = all(getattr(each, "keyword", "var") == "var" for each in declarations)
+        if scope.decisions or scope.utilities or not is_plain:
+            return None
         if self._program.trainings or not self._are_plain(declarations, names, tables):
             return None
         touched = dict.fromkeys([*names, *sorted(tables)])

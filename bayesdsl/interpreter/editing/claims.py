@@ -12,6 +12,7 @@ from bayesdsl.checker.let_uses import rules_of
 from bayesdsl.checker.rows import child_of, in_plain_form, row_condition, subject_state
 from bayesdsl.checker.scope import Scope
 from bayesdsl.checker.table_blocks import lines_of
+from bayesdsl.checker.table_messages import UtilityHead
 from bayesdsl.checker.tables import TableBuilder
 from bayesdsl.diagnostics import BayesError, Span
 from bayesdsl.model.deferred import counts_in
@@ -54,6 +55,13 @@ def claims_of(scope: Scope, statement: Written) -> list[Claim]:
     lowering = Lowering(scope)
     with _IF_RIGHT:
         child = child_of(lowering, statement.head)
+        if child.name in scope.utilities:
+            from bayesdsl.checker.decisions.utilities import utility_rules
+
+            rules = utility_rules(lowering, UtilityHead(child.name, ()), statement)
+            parts = [statement] if isinstance(statement, ast.Row) else list(lines_of(statement))
+            pairs = zip(parts, rules, strict=True)
+            return [Claim(part.span, child, rule.condition, frozenset()) for part, rule in pairs]
         if isinstance(statement, ast.Row):
             statement = in_plain_form(lowering, child, statement)
             condition = row_condition(lowering, statement.head.given)

@@ -107,7 +107,7 @@ class Revision:
             found += self._remove_facts(lambda fact: node.text in ast.names_in(fact))
         elif found := self._remove_facts(lambda fact: expression_text(node) in sides_of(fact)):
             return
-        elif node.name.text != "P":
+        elif node.name.text not in ("P", "U"):
             pass
         elif subject_name(node) in self._scope.plates:
             found = list(map(self._remove, self._plate_rows(node, None if node.given else 1)))
@@ -248,6 +248,13 @@ class Revision:
         names = [name.text for name in defined_names(new)]
         if isinstance(new, ast.Declaration) and new.formula and names[0] in self._scope.plates:
             return self._make_way_for_plate_formula(new, new.names[0])
+        if isinstance(new, ast.Declaration):
+            # Rows go with a change of role, and a utility's formula takes their place.
+            is_formula = new.keyword == "utility" and new.formula
+            for name in names:
+                if is_formula or self._scope.keyword_of(name) != new.keyword:
+                    for row in self._rows_under(name):
+                        self._remove(row)
         rows = [] if gives_only_states(new) else [r for n in names for r in self._rows_under(n)]
         return [*self._undefine(names), *map(self._remove, filter(is_drawn, rows))]
 

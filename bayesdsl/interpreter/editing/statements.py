@@ -65,7 +65,7 @@ def declaration_text(old: ast.Declaration, cuts: Sequence[Span], *, within: bool
     """Spells a declaration with only the names that are within the cuts, or only the others."""
     starts = {cut.start for cut in cuts}
     names = (name for name in old.names if (name.span.start in starts) == within)
-    keyword = "var " * (old.span.start < old.names[0].span.start)
+    keyword = f"{old.keyword} " * (old.span.start < old.names[0].span.start)
     return f"{keyword}{list_text(names)}{old.span._replace(start=old.names[-1].span.end).text}"
 
 
