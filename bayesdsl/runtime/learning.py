@@ -18,6 +18,7 @@ from bayesdsl.learning.learner import Learner
 from bayesdsl.learning.options import Options
 from bayesdsl.learning.parameters import Fit, Structure
 from bayesdsl.model.names import spell_name
+from bayesdsl.model.network import reachable
 from bayesdsl.model.references import Lagged
 from bayesdsl.runtime.learning_options import OPTION_NAMES, method_of, options_of
 from bayesdsl.runtime.settings import Settings
@@ -38,10 +39,9 @@ def survey(
     for command in commands:
         with draft.report.attempt(command.span) as attempt:
             request = cache.requests.get(command.span) or _request(command, draft, workspace)
-            later = tuple(sorted(scope.pending | scope.broken))
-            training = Training(
-                cache, command.span, request, dict(scope.variables), (*scope.sequences,), later
-            )
+            later = tuple(sorted({*scope.pending, *scope.broken, *scope.utilities}))
+            declared = {n: v for n, v in scope.variables.items() if n not in scope.utilities}
+            training = Training(cache, command.span, request, declared, (*scope.sequences,), later)
             learner = training.learner(settings)
             own = [v for name, v in learner.survey.variables.items() if name in learner.own]
             declarations.adopt_variables(own, command.span)
@@ -109,12 +109,31 @@ def fit_tables(
                 return
             scope = draft.scope
             known, sequences = dict(draft.conditionals), dict(scope.sequences)
+            tables = {**tables, **_decisions_taken(training, draft)}
+            known = {name: table for name, table in known.items() if name not in scope.decisions}
             training.given = Structure(dict(scope.variables), tables, known, sequences)
             learner = training.learner(settings)
             structure = learner.structure(training.given)
             if not fit:
                 return
             _fit(training, learner, structure, draft, settings)
+
+
+def _decisions_taken(training: Training, draft: Draft) -> dict[str, tuple[str, ...]]:
+    """The decisions behind the data. How they were taken is fitted too, and then dropped."""
+    tables = draft.conditionals
+    parents = {**draft.stated_parents, **{name: table.parents for name, table in tables.items()}}
+    behind = reachable(training.columns, lambda name: parents.get(name, ()))
+    taken = [name for name in draft.scope.decisions if name in behind]
+    for name in taken:
+        if name not in training.columns:
+            message = f"the data depend on the decision {spell_name(name)}, which has no column"
+            raise error("bad-diagram", message, hint="add a column with the choice that was made")
+        if training.request.method != "tables":
+            message = f"only  learn tables  can use a column of the decision {spell_name(name)}"
+            hint = f"state the arrows and learn tables, or add  with ignore = {spell_name(name)}"
+            raise error("bad-diagram", message, hint=hint)
+    return {name: tuple(parents[name]) for name in taken}
 
 
 def _lacking(draft: Draft) -> dict[str, dict[str, tuple[str, ...]]]:
