@@ -10,6 +10,7 @@ from itertools import product
 from typing import TYPE_CHECKING, TypeVar
 
 from bayesdsl.checker.conditions import Condition
+from bayesdsl.checker.information_value import InformationValue
 from bayesdsl.checker.queries import (
     Calculation,
     Entropy,
@@ -195,6 +196,14 @@ def _summary(
     return summaries.quantile(question, engine, evidence, exact)
 
 
+def _information_value(
+    question: InformationValue, engine: Engine, evidence: Evidence, exact: bool
+) -> list[Number]:
+    from bayesdsl.analysis.policies import value_of_knowing
+
+    return [value_of_knowing(engine, evidence, question.names)]
+
+
 def entropy_bits(chances: Sequence[Number]) -> Number:
     possible = [chance for chance in chances if chance]
     if len(possible) == 1:
@@ -211,6 +220,7 @@ ANSWERS: Mapping[type, Callable[..., Sequence[Number]]] = {
     Probability: _probability,
     Expectation: _expectation,
     Entropy: _entropy,
+    InformationValue: _information_value,
     Moment: _summary,
     Quantile: _summary,
 }

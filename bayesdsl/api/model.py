@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from bayesdsl.inference.engine import Engine
     from bayesdsl.results import Result
     from bayesdsl.results.assignment import Assignment
+    from bayesdsl.results.decision import DecisionResult
     from bayesdsl.results.density import DensityResult
     from bayesdsl.results.distribution import DistributionResult
     from bayesdsl.results.evaluation import Evaluation
@@ -262,6 +264,13 @@ class Model:
 
         return self._ask(partial(most_likely, self._names(variables)), given, do)
 
+    def decide(self, given: Given | None = None) -> DecisionResult:
+        """The best policy for someone who knows what is given. A decision in it has been taken."""
+        from bayesdsl.analysis.policies import decided
+
+        state = self._state.observing(condition_given(self._scope, given).observations)
+        return replace(state.ask(decided), observed=state.observed)
+
     def trace(
         self,
         name: str,
@@ -348,6 +357,9 @@ class Model:
     def _ask(
         self, work: Callable[[Engine, Evidence], Answer], given: Given | None, do: Given | None
     ) -> Answer:
+        if given and self._state.network.decisions:
+            state = self._state.observing(condition_given(self._scope, given).observations)
+            return state.ask(work, condition_given(self._scope, None, do))
         if not do:
             try:
                 return work(self._state.engine, evidence_of(self._scope, given))

@@ -13,6 +13,7 @@ QUERY_KINDS: Mapping[str, str] = {
     "P": "queries:probability",
     "E": "queries:expectation",
     "entropy": "queries:entropy",
+    "value": "information_value:information_value",
     **dict.fromkeys(("lower", "upper"), "facts:bound"),
     **dict.fromkeys(SUMMARIES, "summaries:summary"),
 }

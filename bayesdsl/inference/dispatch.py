@@ -23,7 +23,7 @@ from bayesdsl.inference.plan import Plan
 from bayesdsl.inference.planning import find_plan
 from bayesdsl.inference.temporal import TooWide, is_long
 from bayesdsl.inference.variable_elimination import VariableElimination
-from bayesdsl.model.evidence import Evidence
+from bayesdsl.model.evidence import NO_EVIDENCE, Evidence
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import Number
@@ -44,6 +44,8 @@ from bayesdsl.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from bayesdsl.inference.continuous.solution import Resources, Solution
+    from bayesdsl.inference.decisions.solver import DecisionSolution
+    from bayesdsl.inference.decisions.strategy import Calculator
     from bayesdsl.inference.temporal.strategy import LongChain
     from bayesdsl.model.transforms.truncation import Truncated
 
@@ -72,6 +74,8 @@ class Dispatcher:
     ) -> None:
         self.network, self.backend = network, backend
         self.limits = Limits(max_memory, exact_terms, progress, planner)
+        self.known = NO_EVIDENCE
+        """What whoever decides knows from the start. Other evidence only conditions an answer."""
         self._networks = Cache(_KEPT_NETWORKS)
         self._plans: WeakKeyDictionary[Network, Cache] = WeakKeyDictionary()
         self._own = self._elimination(network)
@@ -89,6 +93,43 @@ class Dispatcher:
         vars(other).update(vars(self), network=network, _own=self._elimination(network))
         return other
 
+    def knowing(self, evidence: Evidence) -> Self:
+        """An engine whose best policy is that of someone who has seen this."""
+        other = self.on(self.network)
+        other.known = evidence
+        return other
+
+    def decide(self, evidence: Evidence, informed: Sequence[str] = ()) -> DecisionSolution:
+        """The best policy for someone who knows all the evidence, and the variables `informed`."""
+        from bayesdsl.inference.decisions.strategy import solve
+
+        return solve(cast("Calculator", self), evidence, informed, self._networks)
+
+    def under_policy(self, evidence: Evidence) -> Network:
+        """The network with the best policy for what is `known`, and for what `do` sets."""
+        from bayesdsl.model.decisions import steps_named
+        from bayesdsl.model.transforms.policy import PolicyTable, with_policy
+
+        names = evidence.interventions
+        states = {name: state for name, state in evidence.states.items() if name in names}
+        values = {name: value for name, value in evidence.measurements.items() if name in names}
+
+        def make() -> Network:
+            actions = Evidence(states, measurements=values, interventions=names)
+            known = Evidence.merged([self.known, actions])
+            decisions = steps_named(self.network, self.network.decisions)
+            tables = {n: PolicyTable([], [known.states[n]]) for n in decisions if n in known.states}
+            if self.network.utilities or len(tables) < len(decisions):
+                solution = self.decide(known)
+                tables.update({name: solution.policy(name) for name in solution.decisions})
+            return with_policy(self.network, tables)
+
+        return self._networks((self.network, self.known, *states.items(), *values.items()), make)
+
+    def meets_decisions(self, names: Iterable[str]) -> bool:
+        decisions = self.network.decisions
+        return bool(decisions) and not self.network.declared_ancestors(names).isdisjoint(decisions)
+
     def lowered(
         self,
         targets: Sequence[Target],
@@ -97,6 +138,10 @@ class Dispatcher:
     ) -> Question:
         """For work on the graph: by default, the question on the mutilated, unrolled network."""
         question = _question((self.network, tuple(targets), evidence))
+        if self.network.decisions and (
+            evidence.interventions or self.meets_decisions({*question.names, *evidence.variables})
+        ):
+            question = question._replace(network=self.under_policy(evidence))
         if self.network.facts:
             from bayesdsl.model.transforms.assumption import apply_facts
 
@@ -106,6 +151,10 @@ class Dispatcher:
     def made_uniform(self) -> Self:
         """An engine on which assumed variables are uniform, for the likelihoods of their states."""
         from bayesdsl.inference.bounds import EXACT_TERMS_OF_LIKELIHOODS, made_uniform
+
+        if self.network.decisions:
+            message = "the facts leave probabilities open, and a best policy needs all of them"
+            raise error("undetermined", message, hint="assume more, or give rows in their place")
 
         def make() -> Dispatcher:
             limits = self.limits._replace(exact_terms=EXACT_TERMS_OF_LIKELIHOODS)

@@ -17,7 +17,9 @@ from itertools import chain, combinations
 from typing import Literal, NamedTuple, TypeAlias
 
 Axes: TypeAlias = Sequence[int]
-Operator: TypeAlias = Literal["sum", "max"]
+Operator: TypeAlias = Literal["sum", "max", "choose"]
+"""To choose is to take the best of one decision. Its last contraction has the whole product as
+`left` and a unit as `right`, so that a policy can later stand in the place of the unit."""
 
 # Rough costs in nanoseconds. They only weigh one way of working against another.
 CONTRACTION_COST, _CELL_COST, _TERM_COST = 3000, 2.5, 0.15
@@ -70,9 +72,9 @@ class Plan:
         self._uses = uses = dict(Counter(chain(*scopes, kept)))
         # A variable goes when its last two nodes meet. A unit gives one that has a single node a
         # second, and holds one of a later stage back until its turn.
-        held = [name for name in stages[0].variables if uses[name] == 1] if stages else []
-        for stage in stages[1:]:
-            held += stage.variables
+        held: list[str] = []
+        for number, (operator, names) in enumerate(stages):
+            held += names if number or operator == "choose" else [n for n in names if uses[n] == 1]
         for name in held:
             uses[name] += 1
         self.units: list[Sequence[str]] = [[name] for name in held]
@@ -96,7 +98,7 @@ class Plan:
         for stage in stages:
             order += stage.variables
             operators += [stage.operator] * len(stage.variables)
-        last, scopes = len(order), self.scopes
+        last, scopes, leaves = len(order), self.scopes, len(self.scopes)
         turns = dict(zip(order, range(last), strict=True))
         turns.update(dict.fromkeys(self.kept, last))
         turn = turns.__getitem__
@@ -107,6 +109,10 @@ class Plan:
         operator: Operator = "sum"
         for bucket, operator in zip(buckets, operators, strict=False):
             if bucket:
+                if operator == "choose":
+                    unit = max(filter(leaves.__gt__, bucket))
+                    bucket.remove(unit)
+                    bucket[:] = self._join_all(bucket, operator), unit
                 node = self._join_all(bucket, operator)
                 buckets[min(map(turn, scopes[node])) if scopes[node] else last].append(node)
         node = self._join_all(buckets[last], operator)

@@ -9,15 +9,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from fractions import Fraction
 from typing import TypeVar
 
 from bayesdsl.diagnostics import ImpossibleEvidence, error
 from bayesdsl.inference.answers import Best, Joint, PosteriorMarginals
 from bayesdsl.model.deferred import counts_in
-from bayesdsl.model.intervals import INF, Cell, enclose, runs
-from bayesdsl.model.numbers import Inexact, Number, natural_log, to_float
+from bayesdsl.model.distributions.counts import Endless
+from bayesdsl.model.intervals import FAR, INF, Cell, enclose, runs
+from bayesdsl.model.numbers import ZERO, Inexact, Number, natural_log, to_float
 from bayesdsl.model.question import Question
-from bayesdsl.model.terms import COMPARISONS, Constant, Operation, Term
+from bayesdsl.model.terms import COMPARISONS, Constant, Leaf, Operation, Term, as_number
 from bayesdsl.model.transforms import unrolling
 from bayesdsl.model.transforms.truncation import Truncated
 from bayesdsl.model.traversal import substituted
@@ -26,6 +28,7 @@ Answer = TypeVar("Answer")
 _DIGITS = 17 * math.log(10)
 _FIRST_DEPTH = _DIGITS + 12
 _FEW_VARIABLES = 5
+_STEEPEST = 50
 _GREATEST_DEPTH = 1e7
 _TURNING = (*COMPARISONS, "floor", "ceil", "mod", "min", "max", "choose", "distinct", "ranked")
 _CURVED = ("^", "exp", "ln", "sqrt", "factorial", "choose")
@@ -169,6 +172,35 @@ def _decided_until(comparison: Term, name: str, least: Mapping[str, int]) -> flo
 
     last = next(runs(is_decided, (0, INF)))[1]
     return last if last < INF else 0
+
+
+def require_mean(truncation: Truncated, rate: float) -> None:
+    members = (
+        each
+        for child, distributions in truncation.distributions.items()
+        if truncation.group(child) in truncation.tails
+        for each in distributions
+    )
+    slowest = min((each.decay for each in members if isinstance(each, Endless)), default=INF)
+    if rate >= min(slowest * (1 - 1e-9), _STEEPEST):
+        message = "this may have no mean: it can grow as fast as the probabilities fall"
+        hint = "put a bound on the count, as in  E(2^min(n, 20))"
+        raise error("undefined", message, hint=hint)
+
+
+def magnitude(term: Term) -> Number:
+    """An upper bound on the size of a term over finite variables."""
+    if isinstance(term, Constant | Leaf):
+        values = term.values if isinstance(term, Leaf) else (term.value,)
+        numbers = [as_number(value) for value in values if not isinstance(value, tuple)]
+        return max([ZERO, *numbers, -min(numbers, default=ZERO)])
+    if isinstance(term, Operation) and term.operator == "*":
+        return magnitude(term.operands[0]) * magnitude(term.operands[1])
+    if (most := enclose(term).size) < INF:
+        return Fraction(most)
+    sizes = sum(map(magnitude, term.operands), ZERO) if isinstance(term, Operation) else ZERO
+    is_linear = isinstance(term, Operation) and term.operator in ("+", "select", "min", "max")
+    return sizes if is_linear else sizes * FAR
 
 
 def chances_in(answer: object, known: Iterable[str]) -> Iterator[Number | float]:

@@ -19,6 +19,9 @@ from bayesdsl.runtime.settings import Settings
 from bayesdsl.runtime.state import State
 from bayesdsl.syntax import ast
 
+_ABOUT_THE_MODEL = ("decide", "draw", "identify", "save", "show")
+_NOT_UNDER_POLICY = ("independence",)
+
 
 class CheckedCommand(NamedTuple):
     """A checked command, what is observed at its place, and the declared names that it needs."""
@@ -35,7 +38,20 @@ class CheckedCommand(NamedTuple):
             result = self.action(state)
         if result is None:
             return None
-        return replace(result, line=self.command.span.line, observed=state.observed)
+        result = replace(result, line=self.command.span.line, observed=state.observed)
+        return (
+            replace(result, under_policy=True) if self._rests_on_policy(state, result) else result
+        )
+
+    def _rests_on_policy(self, state: State, result: Result) -> bool:
+        network = state.network
+        if not network.decisions or self.command.keyword in _ABOUT_THE_MODEL:
+            return False
+        from bayesdsl.model.decisions import steps_named
+
+        behind = network.declared_ancestors(self.needed).intersection(network.decisions)
+        is_open = not state.evidence.states.keys() >= set(steps_named(network, list(behind)))
+        return is_open and result.kind not in _NOT_UNDER_POLICY
 
 
 def check_commands(

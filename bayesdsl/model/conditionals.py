@@ -16,7 +16,7 @@ from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from bayesdsl.diagnostics import Diagnostic, Undetermined, listing
+from bayesdsl.diagnostics import Diagnostic, Undetermined, error, listing
 from bayesdsl.model.diagrams import Diagram
 from bayesdsl.model.distributions.continuous import ContinuousDistribution, Positions
 from bayesdsl.model.distributions.continuous import Floats as Floats
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     import numpy as np
 
 Row: TypeAlias = tuple[Number, ...]
+Ban: TypeAlias = tuple[tuple[int | None, ...], int]
+"""A state of each parent, or None for any, and the choice that is not allowed in that case."""
 # A float holds the logarithm of a density below this to too few decimals.
 _FAR_LOGARITHM = -5e9
 _SCANNED_AT_ONCE = 1 << 14
@@ -212,6 +214,36 @@ class Assumed(Discrete):
 
     def row(self, case: Sequence[int]) -> Row:
         raise undetermined([self.name])
+
+    @property
+    def is_exact(self) -> bool:
+        return True
+
+    @property
+    def free_parameters(self) -> int:
+        return 0
+
+
+@dataclass(frozen=True, eq=False)
+class Decision(Discrete):
+    """That of a variable which is chosen, once its parents are known. It has no numbers to give.
+
+    A parent that is a count has the size 0.
+    """
+
+    name: str
+    forbidden: tuple[Ban, ...] = ()
+
+    def row(self, case: Sequence[int]) -> Row:
+        message = f"{spell_variable(self.name)} is a decision, and has no probabilities"
+        raise error("open-decision", message, hint="for its best policy, write  decide")
+
+    def allows(self, case: Sequence[int], choice: int) -> bool:
+        return not any(
+            banned == choice
+            and all(s in (None, state) for s, state in zip(when, case, strict=True))
+            for when, banned in self.forbidden
+        )
 
     @property
     def is_exact(self) -> bool:

@@ -10,47 +10,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
-from typing import TypeAlias
 
 from bayesdsl.diagnostics import BayesError, Span, error
-from bayesdsl.model.conditionals import Discrete, Row, Table
+from bayesdsl.model.conditionals import Ban as Ban
+from bayesdsl.model.conditionals import Decision as Decision
+from bayesdsl.model.conditionals import Table
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
+from bayesdsl.model.numbers import ONE
 from bayesdsl.model.references import Lagged, Step, declared_name, step_number
 from bayesdsl.model.transforms.unrolling import plain_network
-
-Ban: TypeAlias = tuple[tuple[int | None, ...], int]
-"""A state of each parent, or None for any, and the choice that is not allowed in that case."""
-
-
-@dataclass(frozen=True, eq=False)
-class Decision(Discrete):
-    """That of a variable which is chosen, once its parents are known. It has no numbers to give.
-
-    A parent that is a count has the size 0.
-    """
-
-    name: str
-    forbidden: tuple[Ban, ...] = ()
-
-    def row(self, case: Sequence[int]) -> Row:
-        message = f"{spell_variable(self.name)} is a decision, and has no probabilities"
-        raise error("open-decision", message, hint="for its best policy, write  decide")
-
-    def allows(self, case: Sequence[int], choice: int) -> bool:
-        return not any(
-            banned == choice
-            and all(s in (None, state) for s, state in zip(when, case, strict=True))
-            for when, banned in self.forbidden
-        )
-
-    @property
-    def is_exact(self) -> bool:
-        return True
-
-    @property
-    def free_parameters(self) -> int:
-        return 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +35,7 @@ class PartialTable(Table):
 
 def decisions_of(network: Network) -> list[str]:
     """The variables and sequences that are decisions, in the order of their declaration."""
-    tables = network.tables.items()
-    return list(dict.fromkeys(network.owner(n) for n, t in tables if isinstance(t, Decision)))
+    return list(network.decisions)
 
 
 def steps_named(network: Network, names: Sequence[str]) -> list[str]:
@@ -79,6 +47,14 @@ def steps_named(network: Network, names: Sequence[str]) -> list[str]:
         else:
             spelt.append(name)
     return spelt
+
+
+def with_any_choice(network: Network) -> Network:
+    """The network in which each decision is a variable without parents, and uniform."""
+    tables = network.tables.items()
+    return network.with_tables(
+        {n: Table((), (), t.size, (ONE,) * t.size) for n, t in tables if type(t) is Decision}
+    )
 
 
 def ground_diagram(network: Network) -> Network:

@@ -8,7 +8,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from bayesdsl.model.conditionals import Conditional, Deterministic, Table
+from bayesdsl.model.conditionals import Conditional, Decision, Deterministic, Table
 from bayesdsl.model.hybrid import Hybrid
 from bayesdsl.model.references import STEPS, Lagged, Step, declared_name
 from bayesdsl.model.steps import Steps
@@ -118,6 +118,14 @@ class Network:
             ):
                 found.add(name)
         return frozenset(found)
+
+    @cached_property
+    def decisions(self) -> tuple[str, ...]:
+        """The variables and sequences that are chosen, and have no policy yet."""
+        tables = self.tables if self.sequences else self.conditionals
+        return tuple(
+            {self.owner(n): None for n, table in tables.items() if type(table) is Decision}
+        )
 
     @cached_property
     def ends(self) -> Mapping[str, int]:

@@ -19,6 +19,8 @@ class Result(ABC):
     kind: ClassVar[str]
     line: int | None = None
     observed: tuple[str, ...] = ()
+    under_policy: bool = False
+    """Whether the answer takes the open decisions to follow the best policy."""
 
     @abstractmethod
     def fields(self) -> dict[str, object]:
@@ -32,18 +34,21 @@ class Result(ABC):
         """
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "line": self.line, **self.fields(), "observed": [*self.observed]}
+        fields = {**self.fields(), **({"under_policy": True} if self.under_policy else {})}
+        return {"kind": self.kind, "line": self.line, **fields, "observed": [*self.observed]}
 
     def layout(self, digits: int = DEFAULT_DIGITS) -> list[Block]:
         """Gives the blocks, with the observations beside the heading."""
         blocks = list(self.blocks(digits))
-        if self.observed and blocks:
+        if (self.observed or self.under_policy) and blocks:
             shown = (
                 self.observed
                 if len(self.observed) <= 8
                 else (*self.observed[:6], f"and {len(self.observed) - 6:,} more")
             )
-            aside = f"(observed: {', '.join(shown)})"
+            remarks = ["under the best policy"] * self.under_policy
+            remarks += [f"observed: {', '.join(shown)}"] * bool(shown)
+            aside = f"({'; '.join(remarks)})"
             if isinstance(blocks[0], Line) and not blocks[0].aside:
                 blocks[0] = blocks[0]._replace(aside=aside)
             else:

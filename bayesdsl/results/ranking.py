@@ -107,6 +107,27 @@ class Information(Ranking):
 
 
 @dataclass(frozen=True, repr=False)
+class InformationValues(Ranking):
+    """The values are in the units of the utility. `gains` has them as fractions where it can."""
+
+    gains: Mapping[str, Number]
+
+    def blocks(self, digits: int) -> Iterable[Block]:
+        yield Line(f"{self.query}: the gain from knowing each before the first decision")
+        if shown := self.rows[:_ROWS_SHOWN]:
+            top = shown[0].value or 1.0
+            yield Grid(
+                [
+                    [n, decimal_text(self.gains[n], digits), Bar(max(v / top, 0))]
+                    for n, v, _ in shown
+                ]
+            )
+        elif not self.unranked:
+            yield Drawing(["nothing: every variable is observed"])
+        yield from self._remarks(len(shown), "--json")
+
+
+@dataclass(frozen=True, repr=False)
 class Sensitivity(Ranking):
     """The values are derivatives of `number`, the answer."""
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from bayesdsl.checker.conditions import Condition, Observation
 from bayesdsl.diagnostics import Diagnostic, ImpossibleEvidence, Related, listing
+from bayesdsl.model.decisions import steps_named, with_any_choice
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.references import Step
 from bayesdsl.model.transforms import KEEPING_SEQUENCES
@@ -44,6 +45,25 @@ def conflict(
     related = tuple(Related(span, "conflicts with this") for span in places[:_MOST_SHOWN])
     hint = "correct what is observed, or the 0 in a table that rules it out"
     return ImpossibleEvidence(Diagnostic("impossible-evidence", message, last, hint, related))
+
+
+def conflict_under_policy(
+    engine: Engine, standing: Sequence[Observation], condition: Condition, evidence: Evidence
+) -> ImpossibleEvidence:
+    """Blames the policy where some other choice would make the evidence possible."""
+    free = engine.on(with_any_choice(engine.network))
+    try:
+        free.joint([], evidence)
+    except ImpossibleEvidence:
+        return conflict(free, standing, condition)
+    [found] = conflict(engine.on(engine.under_policy(evidence)), standing, condition).diagnostics
+    decision = engine.network.variable(steps_named(engine.network, engine.network.decisions)[0])
+    seen = (n for n in evidence.states if engine.network.owner(n) in engine.network.decisions)
+    name = next((n for n in seen if n not in evidence.interventions), decision.name)
+    choice = engine.network.variable(name).event_text(evidence.states.get(name, 0))
+    message = found.message.replace("in this model", "under the best policy")
+    hint = f"to force a choice, write it after the bar as in  do({choice})"
+    return ImpossibleEvidence(Diagnostic(found.code, message, found.span, hint, found.related))
 
 
 def _culprits(engine: Engine, suspects: list[Observation]) -> list[Observation]:

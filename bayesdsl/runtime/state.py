@@ -42,7 +42,12 @@ class State:
 
     @cached_property
     def engine(self) -> Engine:
-        return self._engine()
+        engine = self._engine()
+        return (
+            engine.knowing(self.evidence)
+            if self.observations and self.network.decisions
+            else engine
+        )
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -74,8 +79,12 @@ class State:
             refuse_undefined(engine, evidence.events, evidence)
             return work(engine, evidence)
         except ImpossibleEvidence:
-            from bayesdsl.runtime.conflicts import conflict
+            from bayesdsl.runtime.conflicts import conflict, conflict_under_policy
 
+            if self.network.decisions:
+                raise conflict_under_policy(
+                    engine, self.observations, condition, evidence
+                ) from None
             raise conflict(engine, self.observations, condition) from None
 
 

@@ -66,6 +66,11 @@ class ExactArithmetic(Arithmetic[Cells]):
         values = [table.values[start + offset] for offset in offsets]
         return Cells(values, [table.shape[axis] for axis in free], table.denominator)
 
+    def transposed(self, table: Cells, layout: Axes) -> Cells:
+        offsets = _offsets(range(len(layout)), layout, dict(enumerate(table.shape)))
+        values = list(map(table.values.__getitem__, offsets))
+        return Cells(values, [table.shape[axis] for axis in layout], table.denominator)
+
     def peaks(self, table: Cells) -> list[int]:
         return peaks(table.values)
 

@@ -13,6 +13,7 @@ from bayesdsl.interpreter.context import Context
 from bayesdsl.model.deferred import counts_in
 from bayesdsl.model.terms import Term
 from bayesdsl.syntax import ast
+from bayesdsl.syntax.printer import expression_text
 
 
 def prepare_form(context: Context, node: ast.Expression) -> Action | None:
@@ -24,7 +25,10 @@ def prepare_form(context: Context, node: ast.Expression) -> Action | None:
     form = node.name.text
     if form == "P" and len(node.arguments) == 1 and _is_calculated(node.arguments[0]):
         form = "values"
-    elif form not in QUERY_FORMS:
+    elif form not in QUERY_FORMS and (form, *map(expression_text, node.arguments)) != (
+        "value",
+        "*",
+    ):
         return None
     action: Action | None = import_module(f"{__name__}.{form}").prepare(context, node)
     return action

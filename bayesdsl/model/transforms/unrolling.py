@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from bayesdsl.caching import Cache
 from bayesdsl.diagnostics import error
-from bayesdsl.model.conditionals import Conditional, Discrete, Parametric, Table
+from bayesdsl.model.conditionals import Conditional, Decision, Discrete, Parametric, Table
 from bayesdsl.model.deferred import Deferred
 from bayesdsl.model.diagrams import MAX_BRANCHES
 from bayesdsl.model.evidence import Evidence, Series
@@ -75,10 +75,10 @@ def steps_of(network: Network, sequence: str, last: int) -> list[Step]:
 
 
 def horizon(network: Network, evidence: Evidence, names: Iterable[str] = ()) -> int:
-    """The last step that is observed or named, or that a plain variable depends on; at least 1."""
+    """The last step that is observed, named, decided, or read by a plain variable; at least 1."""
     parents = (parent for table in network.conditionals.values() for parent in table.parents)
     named = (step_number(name) for name in (*names, *parents))
-    return max(1, last_observed(network, evidence), *named)
+    return max(1, last_observed(network, evidence), *named, *network.last_steps.values())
 
 
 class TemplateAncestors(NamedTuple):
@@ -168,7 +168,7 @@ def conditional_of(network: Network, name: str) -> Conditional:
     """Each parent counts once, though `x[1]` and `x[t-1]` are the same one at step 2."""
     table = network.conditional(name)
     sizes = dict(zip(table.parents, table.parent_sizes, strict=True))
-    if len(sizes) == len(table.parents) or isinstance(table, Deferred):
+    if len(sizes) == len(table.parents) or isinstance(table, Deferred | Decision):
         return table
     parents, shape = tuple(sizes), tuple(sizes.values())
     if math.prod(shape) > MAX_BRANCHES:

@@ -1,0 +1,127 @@
+"""The best policy as a few rules, and the value of information.
+
+The situations that can arise are told apart by as few variables as a greedy search finds, and then
+by a decision tree, so that a rule names only what its own choice depends on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING
+
+from bayesdsl.diagnostics import BayesError, error
+from bayesdsl.inference.decisions.problem import affected
+from bayesdsl.inference.decisions.solver import DecisionSolution, Situation, tie_order
+from bayesdsl.inference.decisions.valuations import BANNED
+from bayesdsl.model.decisions import ground_diagram
+from bayesdsl.model.evidence import Evidence
+from bayesdsl.model.network import Network
+from bayesdsl.model.numbers import Number, to_float
+from bayesdsl.model.transforms.unrolling import spelt_out
+from bayesdsl.results.decision import DecisionResult, PolicyRule
+from bayesdsl.results.ranking import InformationValues, Rank
+
+if TYPE_CHECKING:
+    from bayesdsl.inference.engine import Engine
+
+
+def decided(engine: Engine, evidence: Evidence) -> DecisionResult:
+    require_decisions(engine.network)
+    solution = engine.decide(evidence)
+    policies = {name: rules_of(solution, name) for name in solution.decisions}
+    named = {name for rules in policies.values() for rule in rules or () for name in rule.given}
+    variables = {name: solution.variables[name] for name in (*policies, *named)}
+    return DecisionResult("E(utility)", solution.value, policies, variables)
+
+
+def value_of_knowing(engine: Engine, evidence: Evidence, names: Sequence[str]) -> Number:
+    """The gain from seeing these variables before the first open decision."""
+    require_decisions(engine.network)
+    return engine.decide(evidence, names).gain_over(engine.decide(evidence))
+
+
+def ranked_by_value(text: str, engine: Engine, evidence: Evidence) -> InformationValues:
+    """Leaves out what is observed, the decisions and the utilities."""
+    require_decisions(engine.network)
+    plain, diagram = engine.decide(evidence), ground_diagram(engine.network)
+    known = spelt_out(engine.network, evidence)
+    taken = {*known.states, *known.measurements, *diagram.decisions, *diagram.utilities}
+    causes = affected(diagram, plain.decisions, known.interventions)
+    gains, unranked = {}, {}
+    for name in (name for name in diagram.variables if name not in taken and "\0" not in name):
+        if name in causes:
+            unranked[name] = f"is not ranked: it depends on the decision {causes[name]}"
+            continue
+        try:
+            gains[name] = engine.decide(evidence, [name]).gain_over(plain)
+        except BayesError as failure:
+            unranked[name] = f"is not ranked: {failure.diagnostics[0].message}"
+    rows = [Rank(name, to_float(gain)) for name, gain in gains.items()]
+    rows.sort(key=lambda row: (-float(f"{row.value:.9e}"), row.name))
+    return InformationValues(text, rows, unranked, gains)
+
+
+def require_decisions(network: Network) -> None:
+    if not network.decisions:
+        hint = "declare one, as in  decision umbrella"
+        raise error("bad-diagram", "this model has no decision", hint=hint)
+
+
+def rules_of(solution: DecisionSolution, decision: str) -> list[PolicyRule] | None:
+    """None where the situations are too many to go through."""
+    if (situations := solution.situations[decision]) is None:
+        return None
+    known, variable = solution.known_to(decision), solution.variables[decision]
+    labels, preference = variable.states, tie_order(variable)
+    # Where either of two variables would do, the one that is learnt later is kept.
+    places = sorted(range(len(known)), key=lambda at: solution.turn(known[at].name))
+    for place in places[:]:
+        if _determine([other for other in places if other != place], situations):
+            places.remove(place)
+    rules = []
+    for case, group in _leaves(situations, places, ()):
+        chances = list(map(sum, zip(*[each.chances for each in group], strict=True)))
+        parts = {
+            key: list(map(sum, zip(*[each.parts[key] for each in group], strict=True)))
+            for key in group[0].parts
+        }
+        values = {
+            label: solution.mean(chances[at], {key: part[at] for key, part in parts.items()})
+            for at, label in enumerate(labels)
+            if chances[at] and not (BANNED in parts and parts[BANNED][at])
+        }
+        best = [at for at in preference if at in group[0].best]
+        given = {known[place].name: known[place].states[state] for place, state in case}
+        choice, *tied = (labels[at] for at in best)
+        chance = solution.probability(chances[best[0]])
+        rules.append(PolicyRule(given, choice, values, tuple(tied), chance))
+    return rules
+
+
+def _determine(places: Sequence[int], situations: Sequence[Situation]) -> bool:
+    """Whether situations that agree in these variables have the same best choices."""
+    key = itemgetter(*places) if places else len
+    seen: dict[object, tuple[int, ...]] = {}
+    return all(seen.setdefault(key(states), best) == best for states, best, _, _ in situations)
+
+
+def _leaves(
+    situations: Sequence[Situation], places: Sequence[int], case: tuple[tuple[int, int], ...]
+) -> Iterator[tuple[tuple[tuple[int, int], ...], Sequence[Situation]]]:
+    """Each split is the one that leaves the fewest situations among others of another choice."""
+    if _determine((), situations):
+        yield case, situations
+        return
+    splits = []
+    for place in places:
+        groups: dict[int, list[Situation]] = {}
+        for situation in situations:
+            groups.setdefault(situation.states[place], []).append(situation)
+        if len(groups) > 1:
+            mixed = sum(len(group) for group in groups.values() if not _determine((), group))
+            splits.append((mixed, len(groups), -len(splits), place, groups))
+    *_, place, groups = min(splits)
+    rest = [split[3] for split in splits if split[3] != place]
+    for state in sorted(groups):
+        yield from _leaves(groups[state], rest, (*case, (place, state)))

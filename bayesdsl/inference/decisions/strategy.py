@@ -1,0 +1,132 @@
+"""Takes an influence diagram through the transforms, and to the solver."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Protocol, Self, cast
+
+from bayesdsl.caching import Cache
+from bayesdsl.diagnostics import error
+from bayesdsl.inference.answers import Joint
+from bayesdsl.inference.decisions.problem import Problem, finite_payoffs, problem_of, term_payoffs
+from bayesdsl.inference.decisions.solver import DecisionSolution
+from bayesdsl.inference.limits import Limits
+from bayesdsl.model.conditionals import Decision
+from bayesdsl.model.decisions import decision_order, steps_named
+from bayesdsl.model.deferred import inlined
+from bayesdsl.model.evidence import Evidence
+from bayesdsl.model.linear import addends
+from bayesdsl.model.names import spell_variable
+from bayesdsl.model.network import Network
+from bayesdsl.model.numbers import Number
+from bayesdsl.model.question import Question, Target
+from bayesdsl.model.terms import Term, ValueOf
+from bayesdsl.model.transforms import KEEPING_REALS, lower
+from bayesdsl.model.transforms.discretisation import discretise
+
+
+class Calculator(Protocol):
+    """What the solver needs of the engine, for the parts of a diagram that hold no decision."""
+
+    network: Network
+    limits: Limits
+
+    def on(self, network: Network) -> Self: ...
+
+    def joint(self, targets: Sequence[Target], evidence: Evidence) -> Joint: ...
+
+    def mean(self, term: Term, evidence: Evidence) -> Number: ...
+
+
+def solve(
+    engine: Calculator, evidence: Evidence, informed: Sequence[str], cache: Cache
+) -> DecisionSolution:
+    """All the evidence is known from the start, and so are the variables in `informed`."""
+    network = engine.network
+    if not network.utilities:
+        hint = "say what is to be gained, as in  utility profit = 100"
+        raise error("bad-diagram", "this model has no utility, so no choice is best", hint=hint)
+    order = cache((network, "order"), lambda: decision_order(network))
+    decisions = {name: cast(Decision, network.conditional(name)) for name in order}
+    given = (parent for decision in decisions.values() for parent in decision.parents)
+    named = (*steps_named(network, network.utilities), *order, *given, *informed)
+    question = Question(network, named, evidence)
+    if network.facts:
+        from bayesdsl.model.transforms.assumption import apply_facts
+
+        question = apply_facts(question, cache)
+    question = lower(question, cache, KEEPING_REALS)
+    problem = problem_of(question, decisions, evidence.interventions, informed)
+    if question.network.is_discrete:
+        return _finite(problem, engine.limits)
+    _refuse_seen_reals(problem, informed)
+    if network.reals:
+        from bayesdsl.inference.decisions.reals import without_reals
+
+        problem = without_reals(
+            problem,
+            lambda q: engine.on(q.network).joint((), q.evidence),
+            lambda q: engine.on(q.network).mean(cast(Term, q.targets[0]), q.evidence),
+        )
+    if problem.question.network.counts:
+        return _over_counts(problem, engine)
+    return _finite(problem, engine.limits)
+
+
+def _finite(problem: Problem, limits: Limits) -> DecisionSolution:
+    network, _, evidence = discretise(problem.question._replace(targets=()))
+    utilities = (name for name in network.utilities if name in network.variables)
+    payoffs = [payoff for name in utilities for payoff in finite_payoffs(network, name)]
+    whole = problem._replace(
+        question=Question(network, (), evidence), payoffs=[*problem.payoffs, *payoffs]
+    )
+    return DecisionSolution(whole.with_targets(), limits)
+
+
+def _over_counts(problem: Problem, engine: Calculator) -> DecisionSolution:
+    """A count that a decision sees has a state for each value, but for its far tails."""
+    from bayesdsl.inference.refinement import magnitude, refined, require_mean
+    from bayesdsl.model.intervals import growth
+    from bayesdsl.model.transforms.truncation import Truncated
+
+    network = problem.question.network
+    counted = [name for name in network.utilities if name in network.counts]
+    terms = {name: addends(inlined(network.conditional, ValueOf(name))) for name in counted}
+    every = [term for parts in terms.values() for term in parts]
+    listed = tuple(name for name in network.utilities if name not in terms)
+    question = problem.with_targets(listed).question
+    rate = max(map(growth, every), default=0.0)
+
+    def attempt(truncation: Truncated) -> tuple[DecisionSolution, Iterable[Number]]:
+        if rate and truncation.tails:
+            require_mean(truncation, rate)
+        finite, _, evidence = truncation.question
+        finite = Network(finite.variables, finite.conditionals, utilities=listed)
+        more = [p for n, parts in terms.items() for p in term_payoffs(n, parts, truncation.lowered)]
+        whole = problem._replace(
+            question=Question(finite, (), evidence), payoffs=[*problem.payoffs, *more]
+        )
+        solution = _finite(whole, engine.limits)
+        most = sum(magnitude(truncation.lowered(term)) for term in every)
+        return solution, [solution.magnitude / most] if most and solution.magnitude else []
+
+    def joint(other: Question) -> Joint:
+        return engine.on(other.network).joint(other.targets, other.evidence)
+
+    return refined(lambda depth, reach: Truncated(question, depth, reach, every), attempt, joint)
+
+
+def _refuse_seen_reals(problem: Problem, informed: Collection[str]) -> None:
+    variables = problem.question.network.variables
+    for decision, seen in problem.stages.items():
+        for name in (name for name in seen if variables[name].kind in ("real", "text")):
+            spelt, kind = spell_variable(name), variables[name].kind
+            message = (
+                f"the decision {spell_variable(decision)} would see the {kind} variable {spelt},"
+                " and a policy has rules only for states and counts"
+            )
+            use = (
+                "ask for  value(high)" if name in informed else f"give it high in place of {spelt}"
+            )
+            hint = f"cut it into ranges, as in  var high = {spelt} > 10  and {use}"
+            raise error("wrong-kind", message, hint=hint if kind == "real" else None)
