@@ -113,7 +113,7 @@ def _leaves(
     if _determine((), situations):
         yield case, situations
         return
-    splits = []
+    splits: list[tuple[int, int, int, int, dict[int, list[Situation]]]] = []
     for place in places:
         groups: dict[int, list[Situation]] = {}
         for situation in situations:

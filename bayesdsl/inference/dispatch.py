@@ -126,9 +126,15 @@ class Dispatcher:
 
         return self._networks((self.network, self.known, *states.items(), *values.items()), make)
 
-    def meets_decisions(self, names: Iterable[str]) -> bool:
-        decisions = self.network.decisions
-        return bool(decisions) and not self.network.declared_ancestors(names).isdisjoint(decisions)
+    def _apart_from_decisions(self, targets: Sequence[Target], evidence: Evidence) -> Self | None:
+        """An engine that solves nothing, for a question that depends on no decision."""
+        from bayesdsl.model.decisions import with_any_choice
+
+        network = self.network
+        names = {*Question(network, tuple(targets)).names, *evidence.variables}
+        if network.declared_ancestors(names).isdisjoint(network.decisions):
+            return self.on(self._networks((network, "any"), partial(with_any_choice, network)))
+        return None
 
     def lowered(
         self,
@@ -138,9 +144,7 @@ class Dispatcher:
     ) -> Question:
         """For work on the graph: by default, the question on the mutilated, unrolled network."""
         question = _question((self.network, tuple(targets), evidence))
-        if self.network.decisions and (
-            evidence.interventions or self.meets_decisions({*question.names, *evidence.variables})
-        ):
+        if self.network.decisions:
             question = question._replace(network=self.under_policy(evidence))
         if self.network.facts:
             from bayesdsl.model.transforms.assumption import apply_facts
@@ -205,6 +209,8 @@ class Dispatcher:
     def _ask(
         self, targets: Sequence[Target], evidence: Evidence, work: Callable[[Question], Answer]
     ) -> Answer:
+        if self.network.decisions and (apart := self._apart_from_decisions(targets, evidence)):
+            return apart._ask(targets, evidence, work)
         question = self.lowered(targets, evidence, KEEPING_SEQUENCES)
         if self.network.counts and self.meets_counts(targets, evidence):
             for target in targets:

@@ -20,7 +20,6 @@ from bayesdsl.runtime.state import State
 from bayesdsl.syntax import ast
 
 _ABOUT_THE_MODEL = ("decide", "draw", "identify", "save", "show")
-_NOT_UNDER_POLICY = ("independence",)
 
 
 class CheckedCommand(NamedTuple):
@@ -39,19 +38,16 @@ class CheckedCommand(NamedTuple):
         if result is None:
             return None
         result = replace(result, line=self.command.span.line, observed=state.observed)
-        return (
-            replace(result, under_policy=True) if self._rests_on_policy(state, result) else result
-        )
+        return replace(result, under_policy=True) if self._rests_on_policy(state) else result
 
-    def _rests_on_policy(self, state: State, result: Result) -> bool:
+    def _rests_on_policy(self, state: State) -> bool:
         network = state.network
         if not network.decisions or self.command.keyword in _ABOUT_THE_MODEL:
             return False
         from bayesdsl.model.decisions import steps_named
 
         behind = network.declared_ancestors(self.needed).intersection(network.decisions)
-        is_open = not state.evidence.states.keys() >= set(steps_named(network, list(behind)))
-        return is_open and result.kind not in _NOT_UNDER_POLICY
+        return not state.evidence.states.keys() >= set(steps_named(network, list(behind)))
 
 
 def check_commands(

@@ -53,7 +53,7 @@ class DecisionResult(NumberResult):
 
     def fields(self) -> dict[str, object]:
         policies = {
-            name: rules and [rule.fields() for rule in rules]
+            name: None if rules is None else [rule.fields() for rule in rules]
             for name, rules in self.policies.items()
         }
         return {**number_fields(self.number), "policies": policies}

@@ -37,13 +37,13 @@ from bayesdsl.inference.limits import Limits, too_large
 from bayesdsl.inference.plan import EliminationStage
 from bayesdsl.inference.planned_question import AMPLE
 from bayesdsl.model.names import spell_variable
-from bayesdsl.model.numbers import Inexact, Integrated, Number, to_decimal
+from bayesdsl.model.numbers import Inexact, Integrated, Number, to_decimal, to_float
+from bayesdsl.model.terms import as_number
 from bayesdsl.model.transforms.policy import PolicyTable
 from bayesdsl.model.variables import Variable
 
 _WORK = "the best policy"
 _FLOAT_BYTES, _NUMBER_BYTES = 8, 150
-_FLOAT_RANGE = 10**100
 MAX_SITUATIONS = 200_000
 
 
@@ -78,7 +78,7 @@ class DecisionSolution:
         wholes = chain((f.axes for f in self._factors), (each.scope for each in problem.payoffs))
         scopes = [[name for name in scope if name not in known] for scope in wholes]
         stages = []
-        for decision, seen in reversed(problem.stages.items()):
+        for decision, seen in reversed(list(problem.stages.items())):
             stages.append(EliminationStage("choose", [decision] * (decision not in known)))
             stages.append(EliminationStage("sum", [name for name in seen if name not in known]))
         scopes += [[name] for name in self._open]
@@ -108,7 +108,8 @@ class DecisionSolution:
     def _solve_in_floats(self, numbers: Sequence[Number | int]) -> bool:
         """False where the numbers are too large or too small for floats."""
         self._require_memory(_FLOAT_BYTES)
-        if any(n and not 1 < abs(n) * _FLOAT_RANGE < _FLOAT_RANGE**2 for n in set(numbers)):
+        sizes = ((n, abs(to_float(as_number(n)))) for n in set(numbers))
+        if any(n and not 1e-100 < size < 1e100 for n, size in sizes):
             return False
         algebra = FloatValuations(self._preferences(), self._tolerance)
         self._run(algebra, algebra.base.leaves(self._factors, self._known), float)
