@@ -27,6 +27,8 @@ def report_cycles(draft: Draft) -> set[str]:
             for parent, child in pairwise(in_order[:5])
         )
         hint = _hint(draft, blamed, arrows[blamed], len(cycle))
+        if not set(cycle).isdisjoint(draft.scope.decisions):
+            hint = "a decision can be given only what is settled before it is taken"
         draft.report.add(cyclic(in_order, arrows[blamed], hint, related))
     return on_cycle
 

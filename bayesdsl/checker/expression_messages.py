@@ -27,6 +27,12 @@ _INSTEAD = {
     "P": "a model is made of plain numbers; to use one twice, name it:  let chance = 0.9",
     "do": "write  query P(... | do({0}))",
     "mode": "write  most_likely({0})  for states, and  P({0})  to see the density of a real",
+    **dict.fromkeys(
+        ("U", "eu", "meu"),
+        "for an expected utility, write  E(utility)  or  E(utility | do(choice)),  or  decide",
+    ),
+    **dict.fromkeys(("evpi", "vpi", "evsi", "voi"), "write  value({0})"),
+    **dict.fromkeys(("argmax", "best"), "for the best choice, write  decide"),
     **dict.fromkeys(("sin", "cos", "tan"), "the language has no trigonometry"),
     **dict.fromkeys(
         ("inverse_gamma", "inv_gamma", "invgamma"),

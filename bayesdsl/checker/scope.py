@@ -169,9 +169,6 @@ class Scope:
     def unknown_variable(self, name: str, span: Span | None) -> BayesError:
         if name in self.plates:
             return self.needs_indices(name, span)
-        if name == "utility" and self.tables is None and self.utilities:
-            message = "utility is the total of all utilities, so it can stand only in a question"
-            return error("misplaced", message, span, "write  query E(utility)")
         if name in self.functions and not self.functions[name].let.parameters:
             message = f"{name} speaks of all steps, so it can stand only in a question"
             return error("misplaced", message, span, f"write  query E({spell_name(name)})")
@@ -191,14 +188,14 @@ class Scope:
             known += [*self.lists, *self.plates]
             self.misspelt[name] = nearest(name, known)
         owner = next((v for v in self.variables.values() if name in v.states), None)
-        if name == "utility":
-            hint = "it is the total of all utilities; declare one, like  utility gain = ..."
-        elif name in self.hints:
+        if name in self.hints:
             hint = self.hints[name]
         elif owner and not owner.is_boolean:
             meant = owner.event_text(owner.states.index(name))
             hint = f"it is a state of {owner.name}:  {meant}"
             self.misspelt[name] = owner.name
+        elif name == "utility" and not self.misspelt.get(name):
+            hint = "in a question it is the total of all lines like  utility gain = ..."
         elif similar := self.misspelt.get(name):
             hint = f"did you mean  {spell_name(similar)}"
             fix = Fix(span, spell_name(similar)) if span else None

@@ -101,7 +101,6 @@ _EXAMPLES = {
     "var": "var machine: {a, b, c}",
     "decision": "decision dose: {low, high} given test",
     "utility": "utility cost = cases(treat: -100, otherwise: 0)",
-    "decide": "decide\nto fix something first:  observe test",
     "let": "let accuracy = 99%",
     "query": "query P(a | b)",
     "observe": "observe wet",
@@ -168,7 +167,7 @@ class _Mistake:
     def diagnostic(self) -> Diagnostic:
         """Gives the first explanation that fits, and whose fix gets the parser further."""
         guesses = (
-            self._parents_of_draw,
+            *(self._in_diagram, self._parents_of_draw),
             *(self._open_quote, self._brackets, self._wrong_bracket, self._respelling),
             *(self._bad_start, self._bar, self._reserved_word, self._missing_comma),
         )
@@ -275,7 +274,9 @@ class _Mistake:
         except (UnexpectedInput, BayesError):
             return None
 
-    def _parents_of_draw(self) -> Diagnostic | None:
+    def _in_diagram(self) -> Diagnostic | None:
+        if re.fullmatch(r"utility *", self.text[: self.at]) and self.found == "=":
+            return self._repaired("a utility needs a name", len("utility"), self.at, " payoff ")
         if self.first_word == "decision" and self.found in ("|", "~"):
             if self.found == "|":
                 return self._repaired(
@@ -283,6 +284,12 @@ class _Mistake:
                 )
             hint = f"write it like  {_EXAMPLES['decision']}"
             return self._here("a decision is chosen, so it has no distribution", hint)
+        if self.first_word == "decide" and self.found and self.at <= len("decide "):
+            hint = "write  decide  alone; what is already known goes before it:  observe ..."
+            return self._here("decide takes no items: it settles all the decisions", hint)
+        return None
+
+    def _parents_of_draw(self) -> Diagnostic | None:
         if self.found not in ("|", "given") or not re.match(r"[^~()]*[\w\]] *~[^=]", self.text):
             return None
         if self.first_word in KEYWORDS and self.first_word != "var":

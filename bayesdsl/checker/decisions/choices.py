@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
@@ -11,13 +12,14 @@ from bayesdsl.checker.table_messages import TableCases
 from bayesdsl.diagnostics import error
 from bayesdsl.model.decisions import Ban, Decision
 from bayesdsl.model.diagrams import unfold
-from bayesdsl.model.names import spell_variable
+from bayesdsl.model.names import spell_state, spell_variable
 from bayesdsl.model.network import reachable
 from bayesdsl.model.numbers import Number, label_value
 from bayesdsl.model.references import Member, plate_name
 from bayesdsl.model.terms import Term, evaluate, restrict
 from bayesdsl.model.variables import Variable
 from bayesdsl.syntax import ast
+from bayesdsl.syntax.printer import expression_text
 
 MAX_BANS = 100_000
 
@@ -30,8 +32,10 @@ def define_decision(draft: Draft, name: str, line: ast.Declaration) -> None:
     spelt, mentioned = spell_variable(name), lowering.references.mentioned
     if line.where and not any(plate_name(each) == plate_name(name) for each in mentioned):
         message = f"where says which choices are allowed, and this does not name {spelt}"
-        choice = scope.variables[name].event_text(0)
-        hint = f"to allow a choice only then, write  where not ({choice}) or ..."
+        own, case = scope.variables[name], " and ".join(map(expression_text, line.where))
+        choice = spelt if own.is_boolean else own.event_text(0)
+        others = f"not {spelt}" if own.is_boolean else f"{spelt} != {spell_state(own.states[0])}"
+        hint = f"to allow {choice} only then, write  where {others} or ({case})"
         raise error("bad-diagram", message, line.where[0].span.to(line.where[-1].span), hint)
     for other, node in mentioned.items():
         if other not in scope.decisions and other not in parents:
@@ -53,11 +57,11 @@ def define_decision(draft: Draft, name: str, line: ast.Declaration) -> None:
 def _bans(
     own: Variable, parents: list[Variable], condition: Term, line: ast.Declaration
 ) -> tuple[Ban, ...]:
-    def branching(parent: Variable) -> tuple[int, object]:
+    def branching(parent: Variable) -> tuple[int, Callable[[Term], list[Term]]]:
         states = range(len(parent.states) or 1)
         return len(states), lambda term: [restrict(term, parent.name, state) for state in states]
 
-    diagram, ends = unfold(condition, list(map(branching, parents)))  # type: ignore[arg-type]
+    diagram, ends = unfold(condition, list(map(branching, parents)))
     span, bans = line.where[0].span.to(line.where[-1].span), list[Ban]()
     for outcome, term in enumerate(ends):
         allowed = [evaluate(term, {own.name: choice}) for choice in range(len(own.states))]

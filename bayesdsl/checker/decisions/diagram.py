@@ -75,7 +75,8 @@ def _utility_of(draft: Draft, row: _Written) -> str:
             source = "its formula" if line else "an imported model"
             related = (Related(scope.places[name], "defined here"),)
             message = f"{spelt} already has its values from {source}"
-            raise BayesError(Diagnostic("overlapping-rows", message, head.span, None, related))
+            hint = "remove this row, or add it as a utility of its own"
+            raise BayesError(Diagnostic("overlapping-rows", message, head.span, hint, related))
         if getattr(row, "is_drawn", False):
             hint = f"name the draw, and use that name:  amount ~ ...; utility {spelt} = amount"
             raise error("bad-diagram", "a utility is one number in each case", row.span, hint)
