@@ -1,0 +1,1 @@
+"""Whether data on the measured variables determine the effect of an action, and by what formula."""
