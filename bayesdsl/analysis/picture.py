@@ -169,6 +169,8 @@ def _too_many() -> BayesError:
 
 
 def _marginals(state: State, names: Sequence[str]) -> dict[str, list[float]] | None:
+    if state.is_bare:
+        return None
     discrete = [name for name in names if state.network.variable(name).states]
     try:
         return state.ask(lambda engine, known: engine.marginals(discrete, known))

@@ -15,6 +15,7 @@ from bayesdsl.diagnostics import Diagnostic, ImpossibleEvidence, Span, caveat, c
 from bayesdsl.inference import DEFAULT_MAX_MEMORY
 from bayesdsl.interpreter.run import announce, check_commands, run_steps
 from bayesdsl.model.evidence import Evidence
+from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
 from bayesdsl.model.terms import ValueOf
 from bayesdsl.runtime.given import (
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from bayesdsl.results.density import DensityResult
     from bayesdsl.results.distribution import DistributionResult
     from bayesdsl.results.evaluation import Evaluation
+    from bayesdsl.results.identification import Identification
     from bayesdsl.results.independence import Independence
     from bayesdsl.results.marginals import Marginals
     from bayesdsl.results.number import NumberResult
@@ -270,6 +272,17 @@ class Model:
 
         state = self._state.observing(condition_given(self._scope, given).observations)
         return replace(state.ask(decided), observed=state.observed)
+
+    def identify(
+        self, text: str, *, hidden: Iterable[str] | None = None
+    ) -> Identification:
+        """Whether data can tell `"P(y | do(x))"`. `hidden` names all that is not measured."""
+        if hidden is not None:
+            names = [hidden] if isinstance(hidden, str) else hidden
+            wholes = {*self._scope.sequences, *self._scope.plates}
+            found = (n if n in wholes else variable_named(self._scope, n).name for n in names)
+            text += f" with hidden = {{{', '.join(map(spell_variable, found))}}}"
+        return cast("Identification", self.query(f"identify {text}"))
 
     def trace(
         self,

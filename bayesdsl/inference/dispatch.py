@@ -141,9 +141,18 @@ class Dispatcher:
         targets: Sequence[Target],
         evidence: Evidence,
         transforms: Sequence[Transform] = KEEPING_REALS,
+        *,
+        checked: bool = True,
     ) -> Question:
-        """For work on the graph: by default, the question on the mutilated, unrolled network."""
+        """For work on the graph: by default, the question on the mutilated, unrolled network.
+
+        If `checked`, a `do` whose effect on the targets is not identifiable is refused.
+        """
         question = _question((self.network, tuple(targets), evidence))
+        if evidence.interventions and checked and self.network.hidden:
+            from bayesdsl.model.identification.refusal import refuse_unidentified
+
+            refuse_unidentified(question)
         if self.network.decisions:
             question = question._replace(network=self.under_policy(evidence))
         if self.network.facts:

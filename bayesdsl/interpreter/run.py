@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from bayesdsl.checker.bare_graph import needs_only_graph
 from bayesdsl.checker.conditions import Observation
 from bayesdsl.checker.report import Report
 from bayesdsl.diagnostics import BayesError, ImpossibleEvidence, located_at
@@ -33,6 +34,8 @@ class CheckedCommand(NamedTuple):
     def run(self, state: State) -> Result | None:
         state = state.observing(self.observations)
         with located_at(self.command.span):
+            if state.program.draft.gaps and needs_only_graph(self.command):
+                state = state.for_graph(self.needed)
             state.program.refuse_gaps(self.needed)
             result = self.action(state)
         if result is None:
@@ -99,14 +102,14 @@ def refuse_impossible(state: State) -> None:
 def check_only(inputs: Inputs, settings: Settings) -> Report:
     """Every diagnostic that can be had without fitting a model or running a command."""
     program = check_program(inputs, settings, fit=False)
-    report = program.report()
+    report = program.report_for_commands()
     check_commands(inputs.parsed.statements, program, Observations(), report)
     return report
 
 
 def run_program(inputs: Inputs, settings: Settings) -> Iterator[Result]:
     program = check_program(inputs, settings)
-    report, observations = program.report(), Observations()
+    report, observations = program.report_for_commands(), Observations()
     steps = check_commands(inputs.parsed.statements, program, observations, report)
     announce(report, settings)
     state = State(program, settings)

@@ -107,6 +107,12 @@ class Network:
         return frozenset(name for name, each in declared.items() if each.kind == "real")
 
     @cached_property
+    def hidden(self) -> frozenset[str]:
+        """The variables and sequences that were not measured."""
+        declared = {**self.variables, **{n: s.variable for n, s in self.sequences.items()}}
+        return frozenset(name for name, each in declared.items() if each.is_hidden)
+
+    @cached_property
     def hybrids(self) -> frozenset[str]:
         """The variables and sequences that have a `Hybrid` conditional."""
         if not self.reals:

@@ -47,6 +47,8 @@ class Variable:
     highest: Cut | None = None
     is_open: bool = False
     """The states are the numbers that one step can reach. Another step may reach others."""
+    is_hidden: bool | None = None
+    """Whether no data speak of it. None leaves that to `learn`."""
 
     @property
     def is_boolean(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from bayesdsl.checker.bare_graph import asks_only_about_graph
 from bayesdsl.checker.declarations import Declarations, Parameter, refuse_unknown_parameters
 from bayesdsl.checker.draft import Draft
 from bayesdsl.checker.model import check_tables
@@ -53,6 +54,13 @@ class Program(NamedTuple):
     def report(self, *, gaps: bool = True) -> Report:
         """A fresh report of the definitions, to which that of commands can be added."""
         return Report([*self.draft.report.diagnostics, *(self.draft.gaps.values() if gaps else ())])
+
+    def report_for_commands(self) -> Report:
+        """Like `report`, but no table is missed if the program's commands need only the graph."""
+        gaps = list(self.draft.gaps.values())
+        if gaps and asks_only_about_graph(self.inputs.parsed.statements):
+            gaps = [gap for gap in gaps if gap.code != "missing-table"]
+        return Report([*self.draft.report.diagnostics, *gaps])
 
     def refuse_gaps(self, names: Iterable[str]) -> None:
         """Names the missing rows of these variables, and of all that they depend on."""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
+from bayesdsl.checker.bare_graph import bare_network
 from bayesdsl.checker.conditions import Condition, Observation
+from bayesdsl.checker.usable import gaps_behind
 from bayesdsl.diagnostics import ImpossibleEvidence
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.network import Network
@@ -24,6 +26,9 @@ _UNCONDITIONAL = Condition()
 class State:
     """Immutable. States that differ only in their observations share an engine, and so plans."""
 
+    is_bare = False
+    """Whether the network has only arrows in the place of some tables, and so gives no numbers."""
+
     def __init__(
         self,
         program: Program,
@@ -39,6 +44,16 @@ class State:
         if observations is self.observations:
             return self
         return State(self.program, self.settings, observations, self._engine)
+
+    def for_graph(self, names: Iterable[str]) -> State:
+        """This state if these variables have their tables, and else one that `is_bare`."""
+        gaps = gaps_behind(self.program.draft, names)
+        if not gaps or any(gap.code != "missing-table" for gap in gaps):
+            return self
+        program = self.program._replace(network=bare_network(self.program.draft))
+        bare = State(program, self.settings, self.observations)
+        bare.is_bare = True
+        return bare
 
     @cached_property
     def engine(self) -> Engine:

@@ -130,7 +130,7 @@ class _Offers:
         match self._cursor.option:
             case "words":
                 return _keywords(*WEIGHTINGS)
-            case "ignore":
+            case "ignore" | "hidden":
                 return self._variables()
             case "prior" if self._words[-1].text in ("{", ","):
                 target = variable_named(self._scope, self._cursor.subject)

@@ -26,5 +26,6 @@ OPTIONS = {
     "trace": ("smoothed", "steps"),
     "sample": ("seed", "steps"),
     "estimate": ("samples", "seed"),
+    "identify": ("hidden",),
 }
 LEARNING_METHODS = (("naive_bayes", "classifier"), ("tables", "network"))

@@ -43,7 +43,7 @@ class Checked:
 
     def __init__(self, parsed: Parsed, workspace: Workspace) -> None:
         self.program = check_program(Inputs(parsed, workspace), Settings(), fit=False)
-        report = self.program.report()
+        report = self.program.report_for_commands()
         self.steps = check_commands(parsed.statements, self.program, Observations(), report)
         self.diagnostics, self.has_errors = report.in_order(), report.has_errors
         self.answers = QuickAnswers(self.program)

@@ -77,13 +77,14 @@ def _answer(
     first_case = condition.in_case([0] * len(condition.splits))
     engine, evidence = state.engine, state.evidence_under(first_case)
     observations = (*state.observations, *condition.observations)
-    refuse_impossible(state if first_case.interventions else state.observing(observations))
+    if not state.is_bare:
+        refuse_impossible(state if first_case.interventions else state.observing(observations))
     events = [each for each in chain(*groups) if isinstance(each, Term)]
-    for event in events:
+    for event in () if state.is_bare else events:
         refuse_undefined(engine, [event], evidence)
     variables = [[name for each in group for name in _names_of(each)] for group in groups]
     names = list(chain(*variables))
-    network, _, evidence = engine.lowered([*names, *given], evidence)
+    network, _, evidence = engine.lowered([*names, *given], evidence, checked=False)
     graph = Graph(network, names, evidence, given)
     later = len(names)
     for group in variables[:-1]:
@@ -113,6 +114,8 @@ def _by_numbers(
     def unchecked(reason: str) -> tuple[bool, Basis, str]:
         return False, "graph", f"only the graph was checked: {reason}"
 
+    if state.is_bare:
+        return unchecked("there are no tables to compare")
     names: list[Target] = [*given, *chain(*groups)]
     size_of = {n: len(state.network.variable(n).states) if isinstance(n, str) else 2 for n in names}
     if stateless := [spell_variable(n) for n in names if isinstance(n, str) and not size_of[n]]:

@@ -67,14 +67,15 @@ class Effect:
         self.graph, self.outcomes, self.hidden = graph, outcomes, hidden
         self._asked = outcomes | treatments | given
         downstream = graph.ancestors(outcomes | given, ~treatments)
-        self._causes = treatments & union(graph.parents, downstream)
-        self.treatments = treatments & ~hidden | self._causes
+        self.causes = treatments & union(graph.parents, downstream)
+        """The treatments that have an effect on the other variables of the question."""
+        self.treatments = treatments & ~hidden | self.causes
         self.given = given & (~hidden | graph.reached(outcomes, given, acted=treatments))
 
     @cached_property
     def _exchanged(self) -> tuple[Bits, Bits]:
         """What is set and what is seen, once rule 2 has made an action of all that it can."""
-        acted, seen = self._causes, self.given
+        acted, seen = self.causes, self.given
         for node in members(self.given):
             bit = 1 << node
             if not bit & self.graph.reached(self.outcomes, acted | seen, acted=acted, muted=bit):
@@ -117,13 +118,15 @@ class Effect:
         """The sets to adjust for, and whether there may be more."""
         if self._hidden_in_question(self.hidden):
             return [], False
-        return adjustment_sets(self.graph, self.outcomes, self.treatments, self.given, self.hidden)
+        graph = self.graph
+        sets, more = adjustment_sets(graph, self.outcomes, self.treatments, self.given, self.hidden)
+        return sorted(sets, key=lambda each: (each.bit_count(), graph.named(each))), more
 
     def derivation(self) -> Derivation:
         """The plainest formula of an effect that is identifiable."""
         y, x, z = self.outcomes, self.treatments, self.given
         simplifier = Simplifier(self.graph)
-        if not self._causes:
+        if not self.causes:
             return Derivation("no effect", simplifier.chance(y, z))
         for w in self.adjustments[0][:1]:
             body = product([chance(y, x | z | w), simplifier.chance(w, z)])
@@ -165,7 +168,7 @@ class Effect:
         graph, hidden = self.graph, self.hidden
         if named := self._hidden_in_question(hidden):
             verb = "is" if named.bit_count() == 1 else "are"
-            return f"{self.listed(named)} {verb} in the question, and {verb} not measured"
+            return f"{listing(map(spell_variable, graph.named(named)))} {verb} not measured"
         hedge = self._hedge(hidden)
         cause = list(members(hedge & self.treatments or hedge & self._exchanged[0]))[-1]
         direct = graph.descendants(graph.children[cause] & hidden, hidden) & hidden | 1 << cause
@@ -181,20 +184,20 @@ class Effect:
             f" tie the two together: {' '.join(words)}"
         )
 
-    def remedies(self) -> list[Bits]:
+    def remedies(self) -> tuple[tuple[str, ...], ...]:
         """Each hidden variable that it would be enough to measure; if there is none, one set."""
         suspects = self._hidden_in_question(self.hidden) or self.hidden & self.graph.ancestors(
             self._hedge(self.hidden), self.hidden
         )
         nearest = islice(reversed(list(members(suspects))), self._tries)
         singles = sorted(1 << node for node in nearest if self.is_identifiable(1 << node))
-        return singles or [shrunk(self.hidden, self.is_identifiable, self._tries)]
+        found = singles or [shrunk(self.hidden, self.is_identifiable, self._tries)]
+        return tuple(map(self.graph.named, found))
 
-    def remedy_text(self, remedies: Sequence[Bits]) -> str:
-        return f"it would be enough to measure {listing(map(self.listed, remedies), 'or')}"
 
-    def listed(self, nodes: Bits) -> str:
-        return listing(map(spell_variable, self.graph.named(nodes)))
+def remedy_text(remedies: Iterable[Iterable[str]]) -> str:
+    choices = (listing(map(spell_variable, names)) for names in remedies)
+    return f"it would be enough to measure {listing(choices, 'or')}"
 
 
 def _factor_of_district(

@@ -79,7 +79,7 @@ class CausalGraph:
         return sum(1 << node for node, name in enumerate(self.names) if name in wanted)
 
     def named(self, nodes: Bits) -> tuple[str, ...]:
-        return tuple(self.names[node] for node in members(nodes))
+        return tuple(sorted(self.names[node] for node in members(nodes)))
 
     def ancestors(self, nodes: Bits, within: Bits = EVERY) -> Bits:
         return closure(self.parents, nodes, within)
