@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from bayesdsl.render.maths import Maths
 from bayesdsl.results import Result
 
 _SETS_SHOWN = 5
+_WITHIN_A_FACTOR = re.compile(r"(?<![)\]]) | (?=\|)")
 Names = tuple[str, ...]
 
 
@@ -64,7 +66,7 @@ class Identification(Result):
         aside = f"(hidden: {_listed(self.hidden)})" if self.hidden else ""
         yield Line(f"{self.query} is {self._verdict}", aside=aside)
         if self.formula and self.latex:
-            lines = maths.wrapped(f"= {self.formula}", "    ")
+            lines = maths.wrapped(_WITHIN_A_FACTOR.sub("\0", f"= {self.formula}"), "    ")
             yield DisplayMaths(lines, f"= {self.latex}")
         for remark in self._remarks():
             yield Line(f"  {remark}")
@@ -94,7 +96,7 @@ class Identification(Result):
             elif self.more_sets:
                 yield "there may be other sets, none smaller"
         if self.reason:
-            yield self.reason
+            yield from self.reason.replace("between, and hidden", "between\nhidden", 1).split("\n")
         if self.measure:
             yield remedy_text(self.measure)
 

@@ -131,6 +131,9 @@ class Effect:
         for w in self.adjustments[0][:1]:
             body = product([chance(y, x | z | w), simplifier.chance(w, z)])
             return Derivation("adjustment", summation(w, body))
+        if x != self.causes:
+            plainer = Effect(self.graph, y, self.causes, z, self.hidden)
+            return Derivation("general", plainer.derivation().estimand)
         if not z and (m := front_door(self.graph, y, x, self.hidden)):
             inner = summation(x, product([chance(y, m | x), chance(x)]))
             return Derivation("front door", summation(m, product([chance(m, x), inner])), m)
@@ -180,8 +183,8 @@ class Effect:
         if len(path) > _LONGEST_PATH:
             words[_LONGEST_PATH - 1 : 1 - _LONGEST_PATH] = ["..."]
         return (
-            f"{words[0]} acts on {words[-1]} with nothing measured in between, and hidden causes"
-            f" tie the two together: {' '.join(words)}"
+            f"{words[0]} acts on {words[-1]} with nothing measured in between, and "
+            f"hidden causes tie the two together: {' '.join(words)}"
         )
 
     def remedies(self) -> tuple[tuple[str, ...], ...]:
