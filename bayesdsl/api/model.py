@@ -273,9 +273,7 @@ class Model:
         state = self._state.observing(condition_given(self._scope, given).observations)
         return replace(state.ask(decided), observed=state.observed)
 
-    def identify(
-        self, text: str, *, hidden: Iterable[str] | None = None
-    ) -> Identification:
+    def identify(self, text: str, *, hidden: Iterable[str] | None = None) -> Identification:
         """Whether data can tell `"P(y | do(x))"`. `hidden` names all that is not measured."""
         if hidden is not None:
             names = [hidden] if isinstance(hidden, str) else hidden

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from bayesdsl.checker.domains import declared_markers, declared_variable, determined_variable
+from bayesdsl.checker.domains import declared_variable, determined_variable, with_options
 from bayesdsl.checker.draft import Draft
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.references import Counter
@@ -225,7 +225,7 @@ class Declarations:
             from bayesdsl.checker.drawn_states import drawn_variable
 
             variable = _lenient(drawn_variable(self._scope, name, self._drawn[name]), self._scope)
-            group[name] = variable.with_markers(declared_markers(statement.options))
+            group[name] = with_options(variable, statement.options)
             return
         table = name
         if isinstance(node, ast.Indexed):
@@ -241,7 +241,7 @@ class Declarations:
             self._draft.parents[table] = {p: mentioned[p].span for p in conditional.parents}
         (self._scope.sequences if isinstance(node, ast.Indexed) else self._scope.variables)[
             name
-        ] = variable.with_markers(declared_markers(statement.options))
+        ] = with_options(variable, statement.options)
 
     def _resolve_in_diagram(
         self, name: str, statement: ast.Declaration, node: ast.Name | ast.Indexed

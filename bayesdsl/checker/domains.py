@@ -12,7 +12,7 @@ from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.lowering import written_label
 from bayesdsl.checker.regions import Regions, reals_in, varies_smoothly
 from bayesdsl.checker.scope import Scope
-from bayesdsl.diagnostics import error, located_at, nearest
+from bayesdsl.diagnostics import error, located_at, misspelt, nearest
 from bayesdsl.model.conditionals import Conditional, Deterministic
 from bayesdsl.model.deferred import counts_in, deferred_formula
 from bayesdsl.model.diagrams import term_diagram
@@ -59,19 +59,27 @@ def declared_variable(lowering: Lowering, name: str, domain: ast.Expression | No
     raise error("bad-states", message, domain.span, hint)
 
 
-def declared_markers(options: tuple[ast.Clause, ...]) -> frozenset[str] | None:
-    """The markers for gaps in `with missing = {-999, "n/a"}`."""
+def with_options(variable: Variable, options: tuple[ast.Clause, ...]) -> Variable:
+    """Applies `with missing = {-999, "n/a"}, hidden = true`."""
     hint = "write it like  var age: real with missing = {-999}"
-    markers = None
+    unused = {"missing", "hidden"}
     for span, name, value in options:
-        if name.text != "missing" or markers is not None:
-            raise error("bad-option", "a var line takes the one option missing", span, hint)
+        if name.text not in unused:
+            message = "a var line takes the options missing and hidden, each once"
+            raise error("bad-option", message, span, hint)
+        unused.remove(name.text)
+        if name.text == "hidden":
+            if not isinstance(value, ast.Name) or value.text not in BOOLEAN:
+                message = "this option is true or false"
+                raise misspelt("bad-option", message, value.span, "write", "true")
+            variable = replace(variable, is_hidden=value.text == "true")
+            continue
         items = value.items if isinstance(value, ast.Enclosed) else (value,)
         labels = [i.text if isinstance(i, ast.Symbol) else written_label(i) for i in items]
         if None in labels:
             raise error("bad-option", "a marker is a number or a string", value.span, hint)
-        markers = frozenset(filter(None, labels))
-    return markers
+        variable = variable.with_markers(frozenset(filter(None, labels)))
+    return variable
 
 
 def interval_values(lowering: Lowering, interval: ast.Interval) -> list[Fraction]:

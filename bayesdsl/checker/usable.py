@@ -26,7 +26,7 @@ def incomplete_tables(draft: Draft) -> set[str]:
     lacking = set(scope.declared_names) - with_tables
     lacking.update(map(declared_name, draft.gaps))
     children: dict[str, list[str]] = {}
-    for child, parents in _declared_parents(draft).items() if lacking else ():
+    for child, parents in declared_parents(draft).items() if lacking else ():
         for parent in parents:
             children.setdefault(parent, []).append(child)
     return reachable(lacking, lambda name: children.get(name, ()))
@@ -34,12 +34,12 @@ def incomplete_tables(draft: Draft) -> set[str]:
 
 def gaps_behind(draft: Draft, names: Iterable[str]) -> list[Diagnostic]:
     """Those of these variables, and of all that they depend on."""
-    parents = _declared_parents(draft)
+    parents = declared_parents(draft)
     needed = reachable(map(declared_name, names), lambda name: parents.get(name, ()))
     return [gap for table, gap in draft.gaps.items() if declared_name(table) in needed]
 
 
-def _declared_parents(draft: Draft) -> Mapping[str, set[str]]:
+def declared_parents(draft: Draft) -> Mapping[str, set[str]]:
     built = {table: conditional.parents for table, conditional in draft.conditionals.items()}
     parents: dict[str, set[str]] = {}
     for table, names in (*draft.stated_parents.items(), *draft.parents.items(), *built.items()):

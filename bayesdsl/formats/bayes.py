@@ -131,7 +131,7 @@ class Writer:
         for _, alike in groupby(declared, lambda pair: replace(pair[1], name="")):
             spelt, (variable, *_) = zip(*alike, strict=True)
             for line in _filled(spelt, _WIDTH // 2):
-                yield with_states(f"var {line}", variable) + markers_text(variable.missing)
+                yield with_states(f"var {line}", variable) + options_text(variable)
 
     def table(self, name: str) -> Iterator[str]:
         """Writes the table of a plain variable, or of a step such as `rain[1]` or `rain[t]`."""
@@ -251,6 +251,14 @@ def markers_text(markers: Collection[str] | None) -> str:
         return ""
     spelt = (m if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", m) else quoted(m) for m in sorted(markers))
     return f" with missing = {{{', '.join(spelt)}}}"
+
+
+def options_text(variable: Variable) -> str:
+    """The end of its `var` line."""
+    markers = markers_text(variable.missing)
+    if variable.is_hidden is None:
+        return markers
+    return f"{markers + ',' if markers else ' with'} hidden = {str(variable.is_hidden).lower()}"
 
 
 def with_states(head: str, variable: Variable) -> str:

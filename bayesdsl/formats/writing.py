@@ -149,6 +149,8 @@ def plain_tables(network: Network, rules: NameRules, notes: list[str]) -> list[P
         raise BayesError(*problems[:10])
     if ranged := [name for name, variable in network.variables.items() if variable.cuts]:
         notes.append(f"the ranges of {listing(ranged)} are written as states, without their bounds")
+    if hidden := listing(sorted(network.hidden)):
+        notes.append(f"only a .bayes file says what is hidden, which do( ) must know: {hidden}")
     if marked := [name for name, variable in network.variables.items() if variable.missing]:
         notes.append(f"only a .bayes file keeps the markers for gaps of {listing(marked)}")
     return list(_for_any_solver(network, tables, notes)) if decisions else tables

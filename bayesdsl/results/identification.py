@@ -40,7 +40,7 @@ class Identification(Result):
     formula: str | None = None
     latex: str | None = None
     arbitrary: Names = ()
-    reason: str | None = None
+    reasons: tuple[str, ...] = ()
     measure: tuple[Names, ...] = ()
 
     def __bool__(self) -> bool:
@@ -58,7 +58,7 @@ class Identification(Result):
             "formula": self.formula,
             "latex": self.latex,
             "arbitrary": [*self.arbitrary],
-            "reason": self.reason,
+            "reasons": [*self.reasons],
             "measure": [[*names] for names in self.measure],
         }
 
@@ -95,8 +95,7 @@ class Identification(Result):
                 yield f"or for one of {'at least ' * self.more_sets}{count} more, none smaller"
             elif self.more_sets:
                 yield "there may be other sets, none smaller"
-        if self.reason:
-            yield from self.reason.replace("between, and hidden", "between\nhidden", 1).split("\n")
+        yield from self.reasons
         if self.measure:
             yield remedy_text(self.measure)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bayesdsl.checker.clauses import clause_values
@@ -11,15 +11,17 @@ from bayesdsl.checker.declarations import Declarations
 from bayesdsl.checker.draft import Draft
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.scope import NotYetResolved
-from bayesdsl.checker.usable import gaps_behind
+from bayesdsl.checker.usable import declared_parents, gaps_behind
 from bayesdsl.data.survey import lone_variable
 from bayesdsl.diagnostics import Diagnostic, caveat, error, located_at
 from bayesdsl.learning.learner import Learner
 from bayesdsl.learning.options import Options
 from bayesdsl.learning.parameters import Fit, Structure
+from bayesdsl.model.conditionals import Conditional, Deterministic
+from bayesdsl.model.hybrid import Formula, Hybrid
 from bayesdsl.model.names import spell_name
 from bayesdsl.model.network import reachable
-from bayesdsl.model.references import Lagged
+from bayesdsl.model.references import Lagged, declared_name
 from bayesdsl.runtime.learning_options import OPTION_NAMES, method_of, options_of
 from bayesdsl.runtime.settings import Settings
 from bayesdsl.runtime.training import LearnRequest, Training, TrainingCache, resources_of
@@ -100,6 +102,7 @@ def fit_tables(
         names = [name for name in lacking if name in training.columns or name in hidden]
         _excuse(draft, names)
         shares.append({table: ps for name in names for table, ps in lacking.pop(name).items()})
+    learned, measured = set[str](), set[str]()
     for training, tables in zip(trainings, shares, strict=True):
         if draft.report.has_errors:
             return
@@ -117,6 +120,35 @@ def fit_tables(
             if not fit:
                 return
             _fit(training, learner, structure, draft, settings)
+            learned.update(tables.keys() & structure.graph.keys())
+            measured.update(learner.with_columns)
+    _mark_hidden(draft, learned, measured)
+
+
+def _mark_hidden(draft: Draft, learned: Collection[str], measured: set[str]) -> None:
+    """Marks the variables with no column that the fit had to guess at, and what follows them."""
+    parents = declared_parents(draft)
+    guessed = {*map(declared_name, learned)}
+    guessed.update(*(parents.get(name, ()) for name in tuple(guessed)))
+    if guessed <= measured:
+        return
+    formulas = {declared_name(n) for n, c in draft.conditionals.items() if _is_formula(c)}
+    while found := {name for name in formulas - measured if parents[name] <= measured}:
+        measured |= found
+    unseen = [name for name in parents if name not in measured and name not in draft.imported]
+    hidden = reachable(
+        guessed.intersection(unseen), lambda name: (n for n in unseen if name in parents[n])
+    )
+    for group in (draft.scope.variables, draft.scope.sequences):
+        for name in group.keys() & hidden:
+            if group[name].is_hidden is None:
+                group[name] = replace(group[name], is_hidden=True)
+
+
+def _is_formula(conditional: Conditional) -> bool:
+    if isinstance(conditional, Hybrid):
+        return all(isinstance(law, Formula) for law in conditional.laws)
+    return type(conditional) is Deterministic
 
 
 def _decisions_taken(training: Training, draft: Draft) -> dict[str, tuple[str, ...]]:

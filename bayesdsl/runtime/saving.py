@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from bayesdsl.checker.domains import declared_markers
+from bayesdsl.checker.domains import with_options
 from bayesdsl.diagnostics import BayesError, Span, listing
 from bayesdsl.formats import write_lines, write_model
-from bayesdsl.formats.bayes import Writer, markers_text
+from bayesdsl.formats.bayes import Writer, options_text
 from bayesdsl.model.names import is_plain_name, quoted
 from bayesdsl.model.network import Network, Template
 from bayesdsl.model.numbers import number_label
 from bayesdsl.model.references import declared_name
+from bayesdsl.model.variables import Variable
 from bayesdsl.runtime.program import Program
 from bayesdsl.syntax import ast
 
@@ -66,12 +67,27 @@ def _text(program: Program, statement: ast.Statement) -> str:
         and not statement.distribution
     ):
         is_plain = all(program.scope.declared(ast.name_of(node).text) for node in statement.names)
-        return _declaration(program, statement) if is_plain else statement.span.text
+        if is_plain:
+            return _declaration(program, statement)
+    if isinstance(statement, ast.Declaration):
+        return _with_hidden(program, statement)
     if not isinstance(statement, ast.Let) or statement.name.text not in program.inputs.parameters:
         return statement.span.text
     value = program.scope.lets[statement.name.text]
     start = statement.span._replace(end=statement.value.span.start)
     return start.text + (quoted(value) if isinstance(value, str) else number_label(value))
+
+
+def _with_hidden(program: Program, written: ast.Declaration) -> str:
+    """A `~` or the `var` line of a plate, which says so if `learn` found a name in it hidden."""
+    scope, text = program.scope, written.span.text
+    names = [ast.name_of(node).text for node in written.names]
+    variables = (scope.declared(each) for name in names for each in scope.members(name) or [name])
+    is_hidden = any(variable and variable.is_hidden for variable in variables)
+    if not is_hidden or any(option.name.text == "hidden" for option in written.options):
+        return text
+    start = "var " * (written.span.start == written.names[0].span.start)
+    return f"{start}{text}{',' if written.options else ' with'} hidden = true"
 
 
 def _declaration(program: Program, written: ast.Declaration) -> str:
@@ -85,8 +101,8 @@ def _declaration(program: Program, written: ast.Declaration) -> str:
         if isinstance(domain, ast.Name) and domain.text == "category":
             states = ", ".join(s if is_plain_name(s) else quoted(s) for s in variable.states)
             rest = f": {{{states}}}{whole._replace(start=domain.span.end).text}"
-        groups.setdefault(rest + markers_text(variable.missing), []).append(node.span.text)
-    if list(groups) == [whole.text + markers_text(declared_markers(written.options))]:
+        groups.setdefault(rest + options_text(variable), []).append(node.span.text)
+    if list(groups) == [whole.text + options_text(with_options(Variable(""), written.options))]:
         return written.span.text
     return "\n".join(f"var {', '.join(names)}{rest}" for rest, names in groups.items())
 

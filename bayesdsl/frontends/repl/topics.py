@@ -250,6 +250,19 @@ TOPICS = {
         query value(rain)""",
         ("decision", "utility", "decide", "u", "value", "policy"),
     ),
+    "identify": Topic(
+        "whether data can tell the effect of an action",
+        """It needs only the arrows, and gives the variables to adjust for, or another formula, or
+        the reason why there is none. `hidden` lists what is not measured.""",
+        """
+        var keen
+        var coaching given keen
+        var practice given coaching
+        var passes given practice, keen
+        identify P(passes | do(coaching))
+        identify P(passes | do(coaching)) with hidden = {keen}""",
+        ("hidden",),
+    ),
     "whatif": Topic(
         "find what an answer hangs on",
         """`sensitivity` ranks the model's numbers by their effect, `sweep` varies one let, and

@@ -61,7 +61,9 @@ def prepare(context: Context) -> Action:
     for nodes in (call.arguments, acted, [item for item in items if item not in actions]):
         roles.append({})
         parts = [part for node in _parts(nodes) for part in lowering.references.spelt_out(node)]
-        for part, (name, label) in zip(parts, each(lambda p: _named(lowering, p), parts), strict=True):
+        for part, (name, label) in zip(
+            parts, each(lambda p: _named(lowering, p), parts), strict=True
+        ):
             if any(name in role for role in roles):
                 message = f"{spell_variable(name)} stands twice in this question"
                 raise error("arguments", message, part.span, "remove one")
@@ -147,14 +149,14 @@ def _answer(state: State, asked: _Asked, hidden: Collection[str] | None) -> Iden
     )
     result = Identification(asked.text, effect.is_identifiable(), tuple(shown))
     if not result:
-        return replace(result, reason=effect.obstacle(), measure=effect.remedies())
-    (method, estimand, mediators), (sets, more) = effect.derivation(), effect.adjustments
+        return replace(result, reasons=effect.obstacles(), measure=effect.remedies())
+    (method, estimand, mediators), (sets, more) = effect.identified(), effect.adjustments
     named = tuple(map(graph.named, sets))
     result = replace(
         result, method=method, sets=named, more_sets=more, mediators=graph.named(mediators)
     )
     if size_of(estimand) > _LONGEST_FORMULA:
-        return replace(result, reason="the formula is too long to write out")
+        return replace(result, reasons=("the formula is too long to write out",))
     arbitrary = free_in(estimand) & ~graph.bits(labels)
     places = {name: node for node, name in enumerate(graph.names)}
     free = {places[name]: label for name, label in labels.items()}

@@ -1,8 +1,8 @@
 """Identifies `P(outcomes | do(treatments), given)`: the ID and IDC algorithms.
 
-They are complete (Shpitser and Pearl, 2006), and take polynomial time. ID is in the form of Tian and
-Pearl (2002), which needs no recursion on the formula: the effect is a product with one factor for
-each district, which is a set of measured variables that hidden causes tie together.
+They are complete (Shpitser and Pearl, 2006), and take polynomial time. ID is in the form of Tian
+and Pearl (2002): the effect is a sum over a product with one factor for each district,
+which is a set of measured variables that hidden causes tie together.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ _LONGEST_PATH = 13
 Method = Literal["no effect", "adjustment", "front door", "general"]
 
 
-class Derivation(NamedTuple):
+class Identified(NamedTuple):
     """`through` has the mediators of a front door."""
 
     method: Method
@@ -122,28 +122,28 @@ class Effect:
         sets, more = adjustment_sets(graph, self.outcomes, self.treatments, self.given, self.hidden)
         return sorted(sets, key=lambda each: (each.bit_count(), graph.named(each))), more
 
-    def derivation(self) -> Derivation:
+    def identified(self) -> Identified:
         """The plainest formula of an effect that is identifiable."""
         y, x, z = self.outcomes, self.treatments, self.given
         simplifier = Simplifier(self.graph)
         if not self.causes:
-            return Derivation("no effect", simplifier.chance(y, z))
+            return Identified("no effect", simplifier.chance(y, z))
         for w in self.adjustments[0][:1]:
             body = product([chance(y, x | z | w), simplifier.chance(w, z)])
-            return Derivation("adjustment", summation(w, body))
+            return Identified("adjustment", summation(w, body))
         if x != self.causes:
             plainer = Effect(self.graph, y, self.causes, z, self.hidden)
-            return Derivation("general", plainer.derivation().estimand)
+            return Identified("general", plainer.identified().estimand)
         if not z and (m := front_door(self.graph, y, x, self.hidden)):
             inner = summation(x, product([chance(y, m | x), chance(x)]))
-            return Derivation("front door", summation(m, product([chance(m, x), inner])), m)
+            return Identified("front door", summation(m, product([chance(m, x), inner])), m)
         # To leave out the measured variables that are not needed mostly gives a shorter formula.
         spare = self.graph.nodes & ~self.hidden & ~self._asked
         kept = shrunk(spare, lambda some: not self._hedge(self.hidden | spare & ~some), self._tries)
         choices = [self.hidden | spare & ~kept]
         choices += [self.hidden] * (0 < (spare & ~kept).bit_count() <= _MOST_IN_A_PLAIN_FORMULA)
         estimands = (self._general(simplifier, hidden) for hidden in choices)
-        return Derivation("general", min(estimands, key=size_of))
+        return Identified("general", min(estimands, key=size_of))
 
     @property
     def _tries(self) -> int:
@@ -166,12 +166,12 @@ class Effect:
             return joint
         return simplifier.quotient(joint, simplifier.summed(self.outcomes, joint))
 
-    def obstacle(self) -> str:
+    def obstacles(self) -> tuple[str, ...]:
         """Why an effect is not identifiable, in words."""
         graph, hidden = self.graph, self.hidden
         if named := self._hidden_in_question(hidden):
             verb = "is" if named.bit_count() == 1 else "are"
-            return f"{listing(map(spell_variable, graph.named(named)))} {verb} not measured"
+            return (f"{listing(map(spell_variable, graph.named(named)))} {verb} not measured",)
         hedge = self._hedge(hidden)
         cause = list(members(hedge & self.treatments or hedge & self._exchanged[0]))[-1]
         direct = graph.descendants(graph.children[cause] & hidden, hidden) & hidden | 1 << cause
@@ -183,8 +183,8 @@ class Effect:
         if len(path) > _LONGEST_PATH:
             words[_LONGEST_PATH - 1 : 1 - _LONGEST_PATH] = ["..."]
         return (
-            f"{words[0]} acts on {words[-1]} with nothing measured in between, and "
-            f"hidden causes tie the two together: {' '.join(words)}"
+            f"{words[0]} acts on {words[-1]} with nothing measured in between",
+            f"hidden causes tie the two together: {' '.join(words)}",
         )
 
     def remedies(self) -> tuple[tuple[str, ...], ...]:

@@ -17,7 +17,9 @@ def refuse_unidentified(question: Question, *, one_by_one: bool = False) -> None
     """What an event or a likelihood is about counts as asked for, since its state is not known."""
     network, _, evidence = question
     acted = evidence.interventions
-    if network.hidden.isdisjoint(network.declared_ancestors([*question.names, *evidence.variables])):
+    if network.hidden.isdisjoint(
+        network.declared_ancestors([*question.names, *evidence.variables])
+    ):
         return
     names = with_steps(network, question.names, horizon(network, evidence, question.names))
     evidence = spelt_out(network, evidence)
@@ -39,7 +41,7 @@ def refuse_unidentified(question: Question, *, one_by_one: bool = False) -> None
             )
             message = (
                 f"the data cannot tell what setting {causes} does to {effects}, and any number"
-                f" would be an accident of the fit: {effect.obstacle()}"
+                f" would be an accident of the fit: {', and '.join(effect.obstacles())}"
             )
             hint = (
                 f"{remedy_text(effect.remedies())}\nto take its tables as true, end the var line"
