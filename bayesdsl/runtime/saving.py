@@ -82,7 +82,7 @@ def _with_hidden(program: Program, written: ast.Declaration) -> str:
     """A `~` or the `var` line of a plate, which says so if `learn` found a name in it hidden."""
     scope, text = program.scope, written.span.text
     names = [ast.name_of(node).text for node in written.names]
-    variables = (scope.declared(each) for name in names for each in scope.members(name) or [name])
+    variables = (scope.declared(each) for name in names for each in (name, *scope.members(name)))
     is_hidden = any(variable and variable.is_hidden for variable in variables)
     if not is_hidden or any(option.name.text == "hidden" for option in written.options):
         return text

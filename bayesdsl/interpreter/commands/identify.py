@@ -142,7 +142,8 @@ def _answer(state: State, asked: _Asked, hidden: Collection[str] | None) -> Iden
         for name in graph.names
         if name in unmeasured or (isinstance(name, Reference) and name.name in unmeasured)
     )
-    effect = Effect(graph, *map(graph.bits, (asked.outcomes, asked.treatments, given)), unseen)
+    outcomes, treatments = graph.bits(asked.outcomes), graph.bits(asked.treatments)
+    effect = Effect(graph, outcomes, treatments, graph.bits(given), unseen)
     shown = dict.fromkeys(
         declared_name(name) if declared_name(name) in unmeasured else name
         for name in graph.named(unseen)
@@ -167,7 +168,7 @@ def _answer(state: State, asked: _Asked, hidden: Collection[str] | None) -> Iden
 
 def _standing(state: State, asked: _Asked) -> dict[str, str]:
     """What is observed is a condition here too, as it is for a query."""
-    network, found = state.network, {}
+    network, found = state.network, dict[str, str]()
     if state.observations:
         refuse_counterfactual(network, state.observations, frozenset(asked.treatments))
     for observation in state.observations:
