@@ -122,6 +122,7 @@ COMMANDS = {
     "draw": "draw P(a)",
     "sample": "sample 1",
     "estimate": "estimate P(a)",
+    "identify": "identify P(a | do(s[1]))",
     "trace": "trace P(a)",
     "sensitivity": "sensitivity P(a)",
     "sweep": "sweep q from 0 to 1: P(a)",
