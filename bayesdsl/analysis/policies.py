@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from bayesdsl.diagnostics import BayesError, error
 from bayesdsl.inference.decisions.problem import affected
 from bayesdsl.inference.decisions.solver import DecisionSolution, Situation, tie_order
-from bayesdsl.inference.decisions.valuations import BANNED
+from bayesdsl.inference.decisions.valuations import Raw
 from bayesdsl.model.decisions import ground_diagram
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.network import Network
@@ -81,22 +81,35 @@ def rules_of(solution: DecisionSolution, decision: str) -> list[PolicyRule] | No
             places.remove(place)
     rules = []
     for case, group in _leaves(situations, places, ()):
-        chances = list(map(sum, zip(*[each.chances for each in group], strict=True)))
-        parts = {
-            key: list(map(sum, zip(*[each.parts[key] for each in group], strict=True)))
-            for key in group[0].parts
-        }
-        values = {
-            label: solution.mean(chances[at], {key: part[at] for key, part in parts.items()})
-            for at, label in enumerate(labels)
-            if chances[at] and not (BANNED in parts and parts[BANNED][at])
-        }
-        best = [at for at in preference if at in group[0].best]
         given = {known[place].name: known[place].states[state] for place, state in case}
-        choice, *tied = (labels[at] for at in best)
-        chance = solution.probability(chances[best[0]])
-        rules.append(PolicyRule(given, choice, values, tuple(tied), chance))
+        rules.append(_rule(solution, labels, preference, given, group))
     return rules
+
+
+def _rule(
+    solution: DecisionSolution,
+    labels: Sequence[str],
+    preference: Sequence[int],
+    given: dict[str, str],
+    group: Sequence[Situation],
+) -> PolicyRule:
+    def total(choice: int, among: Sequence[Situation]) -> tuple[Raw, dict[int, Raw]]:
+        parts = {key: sum([each.parts[key][choice] for each in among]) for key in among[0].parts}
+        return sum([each.chances[choice] for each in among]), parts
+
+    choice, *tied = (at for at in preference if at in group[0].best)
+    whole, values, partly = total(choice, group), {}, []
+    worth = solution.mean(*whole)
+    for at, label in enumerate(labels):
+        allowed = [each for each in group if each.allows(at)]
+        if len(allowed) == len(group):
+            values[label] = worth if at == choice else solution.mean(*total(at, group))
+        elif allowed:
+            loss = solution.mean(*total(choice, allowed)) - solution.mean(*total(at, allowed))
+            values[label] = worth - loss
+            partly.append(label)
+    rivals, chance = tuple(labels[at] for at in tied), solution.probability(whole[0])
+    return PolicyRule(given, labels[choice], values, rivals, chance, tuple(partly))
 
 
 def _determine(places: Sequence[int], situations: Sequence[Situation]) -> bool:

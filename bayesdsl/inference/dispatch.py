@@ -107,7 +107,6 @@ class Dispatcher:
 
     def under_policy(self, evidence: Evidence) -> Network:
         """The network with the best policy for what is `known`, and for what `do` sets."""
-        from bayesdsl.model.decisions import steps_named
         from bayesdsl.model.transforms.policy import PolicyTable, with_policy
 
         names = evidence.interventions
@@ -117,7 +116,7 @@ class Dispatcher:
         def make() -> Network:
             actions = Evidence(states, measurements=values, interventions=names)
             known = Evidence.merged([self.known, actions])
-            decisions = steps_named(self.network, self.network.decisions)
+            decisions = self.network.decisions
             tables = {n: PolicyTable([], [known.states[n]]) for n in decisions if n in known.states}
             if self.network.utilities or len(tables) < len(decisions):
                 solution = self.decide(known)

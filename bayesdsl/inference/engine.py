@@ -221,8 +221,7 @@ class Engine(Dispatcher):
         names = [*Question(self.network, (target,)).names, *evidence.variables]
         if self.network.varying_behind(names) or self.is_hybrid([target], evidence):
             return None
-        is_unrolled = self.backend == "enumeration" or self.network.last_steps
-        if not is_unrolled and not self._has_hidden_counts(target):
+        if self.backend != "enumeration" and not self._has_hidden_counts(target):
             with suppress(TooWide):
                 work = partial(self._long_chain().trace, last=last, ahead=ahead, smoothed=smoothed)
                 return self._ask([target], evidence, work)

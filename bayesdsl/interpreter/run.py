@@ -47,10 +47,8 @@ class CheckedCommand(NamedTuple):
         network = state.network
         if not network.decisions or self.command.keyword in _ABOUT_THE_MODEL:
             return False
-        from bayesdsl.model.decisions import steps_named
-
         behind = network.declared_ancestors(self.needed).intersection(network.decisions)
-        return not state.evidence.states.keys() >= set(steps_named(network, list(behind)))
+        return not behind.issubset(state.evidence.states)
 
 
 def check_commands(

@@ -15,11 +15,12 @@ from bayesdsl.diagnostics import BayesError, Span, error
 from bayesdsl.model.conditionals import Ban as Ban
 from bayesdsl.model.conditionals import Decision as Decision
 from bayesdsl.model.conditionals import Table
+from bayesdsl.model.evidence import NO_EVIDENCE
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import ONE
-from bayesdsl.model.references import Lagged, Step, declared_name, step_number
-from bayesdsl.model.transforms.unrolling import plain_network
+from bayesdsl.model.references import index_number
+from bayesdsl.model.transforms.unrolling import horizon, plain_network
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,24 +35,13 @@ class PartialTable(Table):
 
 
 def decisions_of(network: Network) -> list[str]:
-    """The variables and sequences that are decisions, in the order of their declaration."""
+    """In the order of their declaration."""
     return list(network.decisions)
-
-
-def steps_named(network: Network, names: Sequence[str]) -> list[str]:
-    """These decisions or utilities, with all its steps in the place of each sequence."""
-    spelt: list[str] = []
-    for name in names:
-        if name in network.sequences:
-            spelt += [Step(name, n) for n in range(1, network.last_steps[name] + 1)]
-        else:
-            spelt.append(name)
-    return spelt
 
 
 def with_any_choice(network: Network) -> Network:
     """The network in which each decision is a variable without parents, and uniform."""
-    tables = network.tables.items()
+    tables = network.conditionals.items()
     return network.with_tables(
         {n: Table((), (), t.size, (ONE,) * t.size) for n, t in tables if type(t) is Decision}
     )
@@ -61,15 +51,13 @@ def ground_diagram(network: Network) -> Network:
     """The same diagram without sequences: it has each step that a decision or a utility needs."""
     if not network.sequences:
         return network
-    own = steps_named(network, [*decisions_of(network), *network.utilities])
-    last = max(map(step_number, network.ancestors([*own, *network.variables])), default=0)
-    return plain_network(network, max(last, 1))
+    return plain_network(network, horizon(network, NO_EVIDENCE))
 
 
 def decision_order(network: Network, places: Mapping[str, Span] | None = None) -> tuple[str, ...]:
-    """The decisions as they are taken, step by step for a sequence. Refuses two possible orders.
+    """The decisions as they are taken. Refuses two possible orders.
 
-    The arrows give the order. Where they leave it open, an earlier step comes before a later one.
+    The arrows give the order. Where they leave it open, a plate's earlier step comes first.
     """
     tables = ground_diagram(network).conditionals
     sorter = TopologicalSorter({name: table.parents for name, table in tables.items()})
@@ -81,8 +69,8 @@ def decision_order(network: Network, places: Mapping[str, Span] | None = None) -
         waiting += [name for name in ready if isinstance(tables.get(name), Decision)]
         sorter.done(*(name for name in ready if not isinstance(tables.get(name), Decision)))
         if not ready:
-            first, *waiting = sorted(waiting, key=step_number)
-            if waiting and not 0 < step_number(first) < step_number(waiting[0]):
+            first, *waiting = sorted(waiting, key=index_number)
+            if waiting and not 0 < index_number(first) < index_number(waiting[0]):
                 raise _unordered(network, first, waiting[0], places or {})
             order.append(first)
             sorter.done(first)
@@ -90,20 +78,13 @@ def decision_order(network: Network, places: Mapping[str, Span] | None = None) -
 
 
 def _unordered(network: Network, first: str, second: str, places: Mapping[str, Span]) -> BayesError:
-    def after(earlier: str, later: str) -> str:
-        if isinstance(earlier, Step) and isinstance(later, Step):
-            earlier, later = Lagged(earlier.name), Lagged(later.name)
-        elif isinstance(later, Step):
-            later = Lagged(later.name)
-        return f"add  {spell_variable(earlier)}  to what {spell_variable(later)} is given"
-
     one, other = spell_variable(first), spell_variable(second)
     message = (
         f"nothing says which decision is taken first: {one} and then {other},"
         f" or {other} and then {one}"
     )
-    hint = f"for the first order, {after(first, second)}; for the second, {after(second, first)}"
-    return error("decision-order", message, places.get(declared_name(second)), hint)
+    hint = f"for the first order, add  {one}  to what {other} is given; or else the reverse"
+    return error("decision-order", message, places.get(second), hint)
 
 
 def check_diagram(network: Network, places: Mapping[str, Span] | None = None) -> None:
@@ -122,9 +103,6 @@ def _faults(network: Network, decisions: Sequence[str]) -> Iterator[tuple[str, s
     declared = {**network.variables, **{n: s.variable for n, s in network.sequences.items()}}
     for name in (*decisions, *network.utilities):
         spelt, is_decision = spell_variable(name), name in decisions
-        if name in network.sequences and name not in network.last_steps:
-            message = f"the {'decision' if is_decision else 'utility'} {spelt} has no last step"
-            yield name, message, "decisions are planned over a fixed number of steps"
         variable = declared[name]
         if is_decision and variable.kind != "discrete":
             message = f"the decision {spelt} needs a finite list of choices"
@@ -143,12 +121,3 @@ def _faults(network: Network, decisions: Sequence[str]) -> Iterator[tuple[str, s
             if child in decisions and declared[parent].kind == "text":
                 message = f"the decision {one} cannot be given the text {other}"
                 yield child, message, "give it a variable with a list of states"
-    for name in network.last_steps:
-        for step in steps_named(network, [name]):
-            for parent in network.parents(step):
-                if step_number(parent) > network.ends.get(
-                    declared_name(parent), step_number(parent)
-                ):
-                    message = f"{spell_variable(step)} needs {spell_variable(parent)},"
-                    message += " which comes after the last decision that it depends on"
-                    yield name, message, "let the decisions go on for longer, or end this sooner"

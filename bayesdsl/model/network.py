@@ -54,9 +54,7 @@ class Network:
     facts: Facts | None = None
     """What `assume` says of some of the variables."""
     utilities: tuple[str, ...] = ()
-    """The variables and sequences whose sum decisions are to make as large as they can."""
-    last_steps: Mapping[str, int] = field(default_factory=dict)
-    """The last step of each sequence that is a decision or a utility."""
+    """The variables whose sum decisions are to make as large as they can."""
 
     def variable(self, name: str) -> Variable:
         """A plain variable, or a step such as `rain[3]`."""
@@ -127,26 +125,8 @@ class Network:
 
     @cached_property
     def decisions(self) -> tuple[str, ...]:
-        """The variables and sequences that are chosen, and have no policy yet."""
-        tables = self.tables if self.sequences else self.conditionals
-        return tuple(
-            {self.owner(n): None for n, table in tables.items() if type(table) is Decision}
-        )
-
-    @cached_property
-    def ends(self) -> Mapping[str, int]:
-        """The `last_steps`, and those of the sequences that cannot go on without them."""
-        ends = dict(self.last_steps)
-        for _round in self.sequences if ends else ():
-            for name, (_, fixed, general, steps) in self.sequences.items():
-                parents = general.parents if general else steps and steps.general_parents()
-                lagged = (p for p in parents or () if isinstance(p, Lagged) and p.name in ends)
-                limits = [ends[parent.name] + parent.lag for parent in lagged]
-                if limits and name not in self.last_steps:
-                    ends[name] = min(limits)
-                    while ends[name] + 1 in fixed:
-                        ends[name] += 1
-        return ends
+        """The variables that are chosen, and have no policy yet."""
+        return tuple([name for name, table in self.conditionals.items() if type(table) is Decision])
 
     def owner(self, name: str) -> str:
         """The sequence of a step, unless that has been unrolled; or else the name itself."""

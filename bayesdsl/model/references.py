@@ -117,6 +117,13 @@ def step_number(name: str) -> int:
     return name.number if isinstance(name, Step) else 0
 
 
+def index_number(name: str) -> int:
+    """3 for the step or the member of a plate `x[3]`, and 0 for any other name."""
+    if isinstance(name, Member) and len(name.indices) == 1 and name.indices[0].isdecimal():
+        return int(name.indices[0])
+    return step_number(name)
+
+
 def parse_step(text: str) -> Step | Lagged | None:
     """The step that a user's text, such as a key of `given=`, would spell."""
     match = _STEP.fullmatch(text) if text.endswith("]") else None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bayesdsl.diagnostics import counted
 from bayesdsl.model.names import spell_state, spell_variable
 from bayesdsl.model.numbers import ZERO, Number, to_float
-from bayesdsl.model.references import Step, declared_name
+from bayesdsl.model.references import declared_name, index_number, plate_name
 from bayesdsl.model.variables import Variable
 from bayesdsl.render.blocks import Block, Grid, Line
 from bayesdsl.render.numbers import decimal_text, equation_text, number_fields
@@ -24,7 +24,8 @@ class PolicyRule(NamedTuple):
     """In the situation `given`, which arises with this `probability`, take the `choice`.
 
     `values` has the expected utility of each choice that is allowed, if all later ones are the
-    best. The choices in `tied` are as good as the one taken.
+    best. The choices in `tied` are as good as the one taken. One that is only `partly_allowed`
+    falls short of the best by what it would lose where it is allowed.
     """
 
     given: Mapping[str, str]
@@ -32,6 +33,7 @@ class PolicyRule(NamedTuple):
     values: Mapping[str, Number]
     tied: tuple[str, ...]
     probability: Number
+    partly_allowed: tuple[str, ...] = ()
 
     def fields(self) -> dict[str, object]:
         return {
@@ -40,6 +42,7 @@ class PolicyRule(NamedTuple):
             "values": {label: number_fields(n)["value"] for label, n in self.values.items()},
             "tied": list(self.tied),
             "probability": to_float(self.probability),
+            **({"partly_allowed": list(self.partly_allowed)} if self.partly_allowed else {}),
         }
 
 
@@ -73,14 +76,15 @@ class DecisionResult(NumberResult):
     def _pattern(self, name: str) -> object:
         """The same for the steps of a long sequence that follow the same rules."""
         rules = self.policies[name]
-        if not isinstance(name, Step) or not rules or len(self.policies) <= _RULES_UNMERGED:
+        if not index_number(name) or not rules or len(self.policies) <= _RULES_UNMERGED:
             return name
 
         def relative(other: str) -> object:
-            return (other.name, name.number - other.number) if isinstance(other, Step) else other
+            step = index_number(other)
+            return (plate_name(declared_name(other)), index_number(name) - step) if step else other
 
         cases = [([(relative(n), s) for n, s in r.given.items()], r.choice, r.tied) for r in rules]
-        return declared_name(name), cases
+        return plate_name(name), cases
 
     def _policy_blocks(self, names: Sequence[str], digits: int) -> Iterator[Block]:
         name, rules = names[0], self.policies[names[0]]
@@ -139,7 +143,10 @@ class DecisionResult(NumberResult):
             key=lambda loss: loss[0],
         )
         rivals = [f"{_choice(decision, label)}: 0 (a tie)" for label in first.tied]
-        rivals += [f"{_choice(decision, c)}: {decimal_text(loss, digits)}" for loss, c in losses]
+        partly = {label for rule in group for label in rule.partly_allowed}
+        for loss, label in losses:
+            where = " where allowed" * (label in partly)
+            rivals.append(f"{_choice(decision, label)}: {decimal_text(loss, digits)}{where}")
         if rest := len(rivals[_RIVALS_SHOWN:]):
             rivals[_RIVALS_SHOWN:] = [
                 f"{rest:,} more" + " (ties among them)" * bool(first.tied[_RIVALS_SHOWN:])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bayesdsl.checker.conditions import Condition, Observation
 from bayesdsl.diagnostics import Diagnostic, ImpossibleEvidence, Related, listing
-from bayesdsl.model.decisions import steps_named, with_any_choice
+from bayesdsl.model.decisions import with_any_choice
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.references import Step
 from bayesdsl.model.transforms import KEEPING_SEQUENCES
@@ -57,9 +57,8 @@ def conflict_under_policy(
     except ImpossibleEvidence:
         return conflict(free, standing, condition)
     [found] = conflict(engine.on(engine.under_policy(evidence)), standing, condition).diagnostics
-    decision = engine.network.variable(steps_named(engine.network, engine.network.decisions)[0])
-    seen = (n for n in evidence.states if engine.network.owner(n) in engine.network.decisions)
-    name = next((n for n in seen if n not in evidence.interventions), decision.name)
+    seen = (n for n in engine.network.decisions if n in evidence.states)
+    name = next((n for n in seen if n not in evidence.interventions), engine.network.decisions[0])
     choice = engine.network.variable(name).event_text(evidence.states.get(name, 0))
     message = found.message.replace("in this model", "under the best policy")
     hint = f"to force a choice, write it after the bar as in  do({choice})"

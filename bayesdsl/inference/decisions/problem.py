@@ -20,7 +20,7 @@ from bayesdsl.model.formulas import formula_of, term_of
 from bayesdsl.model.linear import addends
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network, reachable
-from bayesdsl.model.numbers import Number
+from bayesdsl.model.numbers import ZERO, Number
 from bayesdsl.model.question import Question
 from bayesdsl.model.term_values import defined
 from bayesdsl.model.terms import Term
@@ -29,12 +29,16 @@ _MOST_TABULATED = 20_000
 
 
 class Payoff(NamedTuple):
-    """A table of utilities; or, for a ban, one with 1 in each case that must not arise."""
+    """A table of utilities; or, for a ban, one with 1 in each case that must not arise.
+
+    Integration leaves an error in each value that is in proportion to the `scale`.
+    """
 
     name: str
     scope: Sequence[str]
     values: Sequence[Number | int]
     is_ban: bool = False
+    scale: Number = ZERO
 
 
 class Problem(NamedTuple):
@@ -89,7 +93,8 @@ def problem_of(
         _refuse_foresight(question, list(decisions), set_by_do, informed)
     bans = list(_bans(network, decisions))
     network = with_any_choice(network)
-    seen, fresh = {*evidence.states, *evidence.measurements, *decisions}, list(informed)
+    seen = {*evidence.states, *evidence.measurements, *set_by_do, *decisions}
+    fresh = list(informed)
     stages: dict[str, Sequence[str]] = {}
     for name, decision in decisions.items():
         fresh += decision.parents

@@ -9,126 +9,144 @@ one question to the solvers of reals for each cell of those tables.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
 from bayesdsl.diagnostics import ImpossibleEvidence, error
-from bayesdsl.inference.answers import Joint
 from bayesdsl.inference.decisions.problem import Payoff, Problem
 from bayesdsl.model.conditionals import Conditional, Table
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.hybrid import Hybrid
-from bayesdsl.model.names import spell_variable
+from bayesdsl.model.intervals import INF, Cell
 from bayesdsl.model.network import Network, reachable
 from bayesdsl.model.numbers import ONE, ZERO, Inexact, Integrated, Number, to_decimal
 from bayesdsl.model.question import Question
 from bayesdsl.model.references import Twin
-from bayesdsl.model.terms import Leaf, Term, ValueOf
+from bayesdsl.model.terms import Constant, Leaf, Term, ValueOf, combine
+from bayesdsl.model.transforms.partition import Partition
 from bayesdsl.model.variables import Variable
 
 MAX_INTEGRALS = 5000
+_TAIL = 1e-9
+
+
+class _Group:
+    """Some variables without states, in a network of their own with all that they touch."""
+
+    def __init__(self, question: Question, names: set[str], relevant: Collection[str]) -> None:
+        network, _, evidence = question
+        self._seen = evidence.states
+        self.known = Evidence(
+            {name: state for name, state in evidence.states.items() if name in names},
+            tuple(event for event in evidence.events if event.variables & names),
+            measurements={n: value for n, value in evidence.measurements.items() if n in names},
+        )
+        tables = {
+            name: table
+            for name, table in network.conditionals.items()
+            if name in relevant and not names.isdisjoint((name, *table.parents))
+        }
+        self.utilities = [name for name in network.utilities if name in tables]
+        hidden = names.union(set(self.utilities) - evidence.variables)
+        self.outputs = [name for name in tables if name not in hidden]
+        read = self.known.variables.union(*(table.parents for table in tables.values()))
+        self.listed: dict[str, Variable] = {}
+        self._inputs = sorted(read - tables.keys())
+        tables.update({name: _uniform(network.variables[name]) for name in self._inputs})
+        self.network = Network({name: network.variables[name] for name in tables}, tables)
+
+    def list_values(self, count: str, chance: Callable[[Question], Number]) -> float:
+        """Makes an output of a count that a decision sees. Gives the chance of its last state.
+
+        That state holds all the values in the tail, for which the policy has just one rule.
+        """
+        whole, last = chance(Question(self.network, (), self.known)), 4
+        while True:
+            tail = Evidence.merged([self.known, Evidence(events=(_at_least(count, last),))])
+            share = 0.0
+            with suppress(ImpossibleEvidence):
+                share = float(chance(Question(self.network, (), tail)) / whole)
+            if share < _TAIL or last > MAX_INTEGRALS:
+                break
+            last += last // 2
+        cells: list[Cell] = [*((value, value) for value in range(last)), (last, INF)]
+        self.listed[count] = Partition(cells, [], None).variable(count)
+        self.outputs.append(count)
+        return share
+
+    def tabulated(
+        self, targets: tuple[Term, ...], answer: Callable[[Question], Number]
+    ) -> tuple[list[str], list[Number], float]:
+        """The variables that matter, the answer in each of their cases, and its relative error."""
+        network, known = self.network, self.known
+        names = [*Question(network, targets).names, *self.outputs, *known.variables]
+        behind = network.ancestors(names)
+        scope = [name for name in (*self._inputs, *self.outputs) if name in behind]
+        numbers: list[Number] = []
+        for case in _cases({**network.variables, **self.listed}, scope):
+            numbers.append(ZERO)
+            if all(self._seen.get(name, state) == state for name, state in case.items()):
+                tails = [n for n, each in self.listed.items() if case[n] == len(each.states) - 1]
+                events = (*known.events, *(_at_least(name, case.pop(name)) for name in tails))
+                evidence = replace(known, states={**known.states, **case}, events=events)
+                with suppress(ImpossibleEvidence):
+                    numbers[-1] = answer(Question(network, targets, evidence))
+        errors = [number.error for number in numbers if isinstance(number, Integrated)]
+        size = max(abs(to_decimal(number)) for number in numbers)
+        plain = [Inexact(n.decimal) if isinstance(n, Integrated) else n for n in numbers]
+        return scope, plain, float(max(errors) / size) if errors and size else 0.0
 
 
 def without_reals(
-    problem: Problem, joint: Callable[[Question], Joint], mean: Callable[[Question], Number]
+    problem: Problem, chance: Callable[[Question], Number], mean: Callable[[Question], Number]
 ) -> Problem:
-    """The utilities that rest on reals become payoffs, and leave the network."""
-    network, _, evidence = problem.question
-    variables, tables = dict(network.variables), dict(network.conditionals)
-    payoffs, states, errors = list(problem.payoffs), dict(evidence.states), [0.0]
-    relevant = network.ancestors(
-        [*problem.with_targets().question.names, *network.utilities, *evidence.variables]
-    )
-    gone: set[str] = set()
-
-    def plain(numbers: Sequence[Number]) -> list[Number]:
-        if size := max(map(abs, numbers)):  # type: ignore[arg-type, type-var]
-            errors.append(max(float(Inexact(getattr(n, "error", 0.0)) / size) for n in numbers))  # type: ignore[operator]
-        return [Inexact(to_decimal(n)) if isinstance(n, Integrated) else n for n in numbers]
-
-    for group in _groups(problem, relevant):
-        gone |= group
-        _refuse_seen(problem, group)
-        readers = [
-            n for n in variables if n in relevant and (n in group or group & {*network.parents(n)})
-        ]
-        utilities = [
-            name for name in readers if name in network.utilities and name not in evidence.variables
-        ]
-        outputs = [name for name in readers if name not in group and name not in utilities]
-        events = tuple(event for event in evidence.events if event.variables & group)
-        known = Evidence(
-            {name: state for name, state in evidence.states.items() if name in group},
-            events,
-            measurements={n: value for n, value in evidence.measurements.items() if n in group},
-        )
-        read = {p for name in readers for p in network.parents(name)} | known.variables
-        inputs = [name for name in variables if name in read and name not in readers]
-        local = Network(
-            {name: network.variables[name] for name in (*inputs, *readers)},
-            {n: _uniform(variables[n]) for n in inputs}
-            | {n: network.conditionals[n] for n in readers},
-        )
-
-        def tabulated(
-            targets: tuple[Term, ...],
-            local: Network = local,
-            known: Evidence = known,
-            outputs: list[str] = outputs,
-            inputs: list[str] = inputs,
-        ) -> tuple[list[str], list[Number]]:
-            """The mean of a target in each case; or without one, the chance of each case."""
-            behind = local.ancestors([*Question(local, targets).names, *outputs, *known.variables])
-            scope = [name for name in (*inputs, *outputs) if name in behind]
-            numbers = []
-            for case in _cases(local, scope):
-                numbers.append(ZERO)
-                if all(evidence.states.get(name, state) == state for name, state in case.items()):
-                    question = Question(
-                        local, targets, replace(known, states={**known.states, **case})
-                    )
-                    with suppress(ImpossibleEvidence):
-                        numbers[-1] = mean(question) if targets else joint(question).evidence
-            return scope, numbers
-
-        for name in utilities:
+    """`chance` gives the probability of a question's evidence, and `mean` that of its target."""
+    network, _, evidence = question = problem.question
+    needed = (*problem.with_targets().question.names, *network.utilities, *evidence.variables)
+    relevant = network.ancestors(needed)
+    variables = {name: each for name, each in network.variables.items() if name in relevant}
+    tables, states = dict(network.conditionals), dict(evidence.states)
+    payoffs, precision, gone = list(problem.payoffs), 0.0, set[str]()
+    seen = {name for names in problem.stages.values() for name in names}
+    used: set[Term] = set()
+    for names in _groups(problem, relevant):
+        group = _Group(question, names, relevant)
+        for name in sorted(names & seen):
+            precision += group.list_values(name, chance)
+            variables[name] = group.listed[name]
+        used.update(group.known.events)
+        gone |= names.union(group.utilities).difference(group.outputs)
+        for name in (name for name in group.utilities if name in gone):
             values = variables[name].compact_values
-            scope, means = tabulated((Leaf(name, values) if values else ValueOf(name),))
-            payoffs.append(Payoff(name, scope, plain(means)))
-            gone.add(name)
-        if outputs or known.variables:
-            scope, chances = tabulated(())
-            chances = plain(chances)
-            greatest, report = max(chances) or ONE, Twin(min(group), "integrated")
-            weights = [w for chance in chances for w in (chance / greatest, 1 - chance / greatest)]
+            term = Leaf(name, values) if values else ValueOf(name)
+            scope, means, rounding = group.tabulated((term,), mean)
+            rounded = [abs(each) for each in means if isinstance(each, Inexact)]
+            scale = max(rounded, default=ZERO)
+            payoffs.append(Payoff(name, scope, means, scale=scale))
+            precision += rounding
+        if group.outputs or group.known.variables:
+            scope, chances, rounding = group.tabulated((), chance)
+            greatest, report = max(chances) or ONE, Twin(min(names), "integrated")
+            weights = [w for each in chances for w in (each / greatest, 1 - each / greatest)]
             sizes = tuple(len(variables[name].states) for name in scope)
-            tables.update({name: _uniform(variables[name]) for name in outputs})
-            variables[report], tables[report] = (
-                Variable(report),
-                Table(tuple(scope), sizes, 2, weights),
-            )
-            states[report] = 0
-    if not gone:
-        return problem
-    kept = [
-        name
-        for name in variables
-        if name not in gone and (name in relevant or name not in network.variables)
-    ]
+            tables.update({name: _uniform(variables[name]) for name in group.outputs})
+            tables[report] = Table(tuple(scope), sizes, 2, weights)
+            variables[report], states[report] = Variable(report), 0
+            precision += 2 * rounding
     rest = replace(
         evidence,
         states={name: state for name, state in states.items() if name not in gone},
-        events=tuple(event for event in evidence.events if not event.variables & gone),
+        events=tuple(event for event in evidence.events if event not in used),
         measurements={n: value for n, value in evidence.measurements.items() if n not in gone},
     )
     finite = Network(
-        {name: variables[name] for name in kept},
-        {name: tables[name] for name in kept},
+        {name: each for name, each in variables.items() if name not in gone},
+        {name: tables[name] for name in variables if name not in gone},
         utilities=tuple(name for name in network.utilities if name not in gone),
     )
-    return Problem(Question(finite, (), rest), problem.stages, payoffs, sum(errors))
+    return Problem(Question(finite, (), rest), problem.stages, payoffs, precision)
 
 
 def _groups(problem: Problem, relevant: Collection[str]) -> Iterator[set[str]]:
@@ -148,23 +166,16 @@ def _groups(problem: Problem, relevant: Collection[str]) -> Iterator[set[str]]:
             yield group
 
 
-def _refuse_seen(problem: Problem, group: Collection[str]) -> None:
-    for decision, seen in problem.stages.items():
-        for name in (spell_variable(name) for name in seen if name in group):
-            message = (
-                f"the decision {spell_variable(decision)} sees the count {name}, which is tied to a"
-                " real variable; a policy for that cannot be found"
-            )
-            hint = f"let it see a summary in place of {name}:  var level = min({name}, 10)"
-            raise error("wrong-kind", message, hint=hint)
-
-
 def _uniform(variable: Variable) -> Conditional:
     return Table((), (), len(variable.states), (ONE,) * len(variable.states))
 
 
-def _cases(network: Network, names: Sequence[str]) -> Iterator[dict[str, int]]:
-    sizes = [len(network.variables[name].states) for name in names]
+def _at_least(count: str, value: int) -> Term:
+    return combine(">=", (ValueOf(count), Constant(value)))
+
+
+def _cases(variables: Mapping[str, Variable], names: Sequence[str]) -> Iterator[dict[str, int]]:
+    sizes = [len(variables[name].states) for name in names]
     if math.prod(sizes) > MAX_INTEGRALS:
         message = (
             f"the real variables here need over {MAX_INTEGRALS:,} integrals, one for each case"

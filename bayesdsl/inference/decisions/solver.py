@@ -58,6 +58,10 @@ class Situation(NamedTuple):
     chances: Sequence[Raw]
     parts: Mapping[int, Sequence[Raw]]
 
+    def allows(self, choice: int) -> bool:
+        is_banned = BANNED in self.parts and self.parts[BANNED][choice]
+        return bool(self.chances[choice]) and not is_banned
+
 
 class DecisionSolution:
     """`value` is the greatest expected utility. `decisions` are the open ones, in their order.
@@ -143,7 +147,8 @@ class DecisionSolution:
             values = list(payoff.values if payoff.is_ban else map(convert, payoff.values))
             parts = {BANNED if payoff.is_ban else UTILITY: values}
             if self._tolerance and not payoff.is_ban:
-                parts[MAGNITUDE] = list(map(abs, values))
+                scale = convert(payoff.scale)
+                parts[MAGNITUDE] = [abs(value) + scale for value in values]
             shape = [sizes[name] for name in payoff.scope]
             tables = {key: algebra.table(part, shape) for key, part in parts.items()}
             if not known.keys().isdisjoint(payoff.scope):

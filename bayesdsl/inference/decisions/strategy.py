@@ -12,7 +12,7 @@ from bayesdsl.inference.decisions.problem import Problem, finite_payoffs, proble
 from bayesdsl.inference.decisions.solver import DecisionSolution
 from bayesdsl.inference.limits import Limits
 from bayesdsl.model.conditionals import Decision
-from bayesdsl.model.decisions import decision_order, steps_named
+from bayesdsl.model.decisions import decision_order
 from bayesdsl.model.deferred import inlined
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.linear import addends
@@ -49,7 +49,7 @@ def solve(
     order = cache((network, "order"), lambda: decision_order(network))
     decisions = {name: cast(Decision, network.conditional(name)) for name in order}
     given = (parent for decision in decisions.values() for parent in decision.parents)
-    named = (*steps_named(network, network.utilities), *order, *given, *informed)
+    named = (*network.utilities, *order, *given, *informed)
     question = Question(network, named, evidence)
     if network.facts:
         from bayesdsl.model.transforms.assumption import apply_facts
@@ -65,7 +65,7 @@ def solve(
 
         problem = without_reals(
             problem,
-            lambda q: engine.on(q.network).joint((), q.evidence),
+            lambda q: engine.on(q.network).joint((), q.evidence).evidence,
             lambda q: engine.on(q.network).mean(cast(Term, q.targets[0]), q.evidence),
         )
     if problem.question.network.counts:

@@ -35,7 +35,7 @@ def is_long(question: Question, exact: bool) -> bool:
     """Whether to pass messages along the chain, and not to unroll it."""
     network, names, evidence = question.network, question.names, question.evidence
     last = unrolling.horizon(network, evidence, names)
-    if last <= ALWAYS_UNROLLED or network.last_steps or (exact and _can_be_exact(question, last)):
+    if last <= ALWAYS_UNROLLED or (exact and _can_be_exact(question, last)):
         return False
     if network.varying_behind([*names, *evidence.variables]):
         return False

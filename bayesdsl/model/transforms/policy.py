@@ -26,14 +26,7 @@ class PolicyTable(NamedTuple):
 
 
 def with_policy(network: Network, policies: Mapping[str, PolicyTable]) -> Network:
-    """`policies` has every decision, and every step of one."""
-    tables = {name: _conditional(network, name, policy) for name, policy in policies.items()}
-    decided = network.with_tables(tables)
-    sequences = {
-        name: each._replace(general=None) if name in network.decisions else each
-        for name, each in decided.sequences.items()
-    }
-    return replace(decided, sequences=sequences)
+    return network.with_tables({n: _conditional(network, n, each) for n, each in policies.items()})
 
 
 def _conditional(network: Network, name: str, policy: PolicyTable) -> Conditional:

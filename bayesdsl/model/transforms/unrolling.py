@@ -75,10 +75,10 @@ def steps_of(network: Network, sequence: str, last: int) -> list[Step]:
 
 
 def horizon(network: Network, evidence: Evidence, names: Iterable[str] = ()) -> int:
-    """The last step that is observed, named, decided, or read by a plain variable; at least 1."""
+    """The last step that is observed or named, or that a plain variable depends on; at least 1."""
     parents = (parent for table in network.conditionals.values() for parent in table.parents)
     named = (step_number(name) for name in (*names, *parents))
-    return max(1, last_observed(network, evidence), *named, *network.last_steps.values())
+    return max(1, last_observed(network, evidence), *named)
 
 
 class TemplateAncestors(NamedTuple):
@@ -143,7 +143,6 @@ def observed_steps(network: Network, evidence: Evidence) -> Sequence[int]:
 def last_step(network: Network, sequence: str, wanted: int) -> int:
     """`wanted`, or an earlier step where a sequence has tables for its first steps only."""
     _, fixed, general, steps = network.sequences[sequence]
-    wanted = min(wanted, network.ends.get(sequence, wanted))
     if steps:
         return steps.reach(wanted)
     return wanted if general else min(wanted, len(fixed))
@@ -160,7 +159,7 @@ def plain_network(network: Network, last: int, needed: Mapping[str, int] | None 
     return Network(
         {name: network.variable(name) for name in names},
         {name: conditional_of(network, name) for name in names},
-        utilities=tuple(name for name in names if declared_name(name) in network.utilities),
+        utilities=network.utilities,
     )
 
 
@@ -200,11 +199,6 @@ def refuse_beyond_unrolling(steps: int) -> None:
 
 
 def require_table(network: Network, sequence: str, number: int) -> None:
-    if number > (last := network.ends.get(sequence, number)):
-        name = spell_variable(sequence)
-        message = f"there is no {spell_variable(Step(sequence, number))}: the decisions end, and"
-        message += f" {name} with them, at step {last}"
-        raise error("past-the-end", message, hint=f"its steps are  {name}[1..{last}]")
     if sequence in network.varying:
         network.varying[sequence].step(number)
     elif last_step(network, sequence, number) < number:
@@ -214,8 +208,8 @@ def require_table(network: Network, sequence: str, number: int) -> None:
 
 
 def require_tables(network: Network, names: Iterable[str]) -> None:
-    """Only a sequence with a last step, or with no general table, can lack one."""
-    if network.last_steps or not all(sequence.general for sequence in network.sequences.values()):
+    """Only a sequence with no general table can lack one."""
+    if not all(sequence.general for sequence in network.sequences.values()):
         for name in names:
             if isinstance(name, Step):
                 require_table(network, name.name, name.number)
