@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from bayesdsl.api.learning import learn
+from bayesdsl.api.model import Model
 from bayesdsl.data.frames import is_of, polars_frame
 from bayesdsl.data.pieces import Array
 from bayesdsl.data.spelling import name_key
@@ -23,7 +24,8 @@ from bayesdsl.model.values import folded, label_of
 
 require("sklearn", "sklearn", "the scikit-learn estimator")
 
-from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.base import BaseEstimator, ClassifierMixin, clone  # noqa: E402
+from sklearn.utils.metaestimators import available_if  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import (  # noqa: E402
     check_consistent_length,
@@ -66,33 +68,60 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> BayesClassifier:
         """A row with the weight n counts as n rows."""
+        return self._learn(X, y, sample_weight, None, is_first=True)
+
+    @available_if(lambda self: self.method != "classifier" and self.words != "tfidf")  # type: ignore[untyped-decorator]
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> BayesClassifier:
+        """Adds these rows to those so far. The first call names all `classes`, if `y` lacks some.
+
+        The first rows decide what each column is, unless `definitions` say so.
+        """
+        is_first = not hasattr(self, "model_")
+        if not (is_first or classes is None or np.array_equal(np.unique(classes), self.classes_)):
+            raise ValueError(f"classes is not the same as on the first call: {self.classes_}")
+        return self._learn(X, y, sample_weight, classes, is_first=is_first)
+
+    def _learn(
+        self, X: Any, y: Any, weighing: ArrayLike | None, classes: Any, *, is_first: bool
+    ) -> BayesClassifier:
         wanted = str(getattr(y, "name", None) or "class")
-        y = validate_data(self, y=y)
-        frame = self._frame(X, reset=True)
-        name = _free_name(wanted, frame.columns)
+        y = validate_data(clone(self), y=y)  # On this one, that would forget the columns' names.
+        frame = self._frame(X, reset=is_first)
+        name = _free_name(wanted, frame.columns) if is_first else self.target_
         weight = _free_name("sample_weight", [*frame.columns, name])
         # Even weights of 1 are passed on: they say that no column of X counts the rows.
-        weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
+        weights = np.asarray(1.0 if weighing is None else weighing, dtype=float)
         weights = weights if weights.ndim else np.full(len(y), weights)
         if weights.ndim != 1:
             raise ValueError("sample_weight has one number for each row")
         check_consistent_length(frame, y, weights)
         check_classification_targets(y)
-        self.classes_, positions = np.unique(y, return_inverse=True)
-        states = _states(self.classes_, self.missing)
-        options = self.get_params()
+        known = np.unique(y if classes is None else classes) if is_first else self.classes_
+        if not (is_known := np.isin(y, known)).all():
+            raise ValueError(f"y has {y[~is_known][0]}, which is not among the classes {known}")
+        states, options = _states(known, self.missing), self.get_params()
         options["definitions"] += (
             f"\nvar {spell_name(name)}: {{{', '.join(map(spell_state, states))}}}"
         )
         if self.prior is not None:
-            spelt = dict(zip(self.classes_.tolist(), states, strict=True))
+            spelt = dict(zip(known.tolist(), states, strict=True))
             options["prior"] = {spelt.get(key, key): weight for key, weight in self.prior.items()}
+        if not is_first:
+            options = {key: options[key] for key in ("smoothing", "missing", "ignore", "seed")}
+            options["update"] = self.model_
         with _as_value_error():
-            frame = _with_column(frame, name, np.array(states)[positions])
+            frame = _with_column(frame, name, np.array(states)[np.searchsorted(known, y)])
             model = learn(_with_column(frame, weight, weights), name, weight=weight, **options)
         # A copy does not hold on to the rows.
-        self.model_ = deepcopy(model)
-        self.target_ = name
+        self.model_: Model = deepcopy(model)
+        self.target_: str = name
+        self.classes_: Array = known
         return self
 
     def predict_proba(self, X: Any) -> Array:

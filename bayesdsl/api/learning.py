@@ -11,6 +11,7 @@ from typing import Any
 from bayesdsl.api.model import Model
 from bayesdsl.data.frames import frame_data
 from bayesdsl.diagnostics import Source, Span, error, listing
+from bayesdsl.formats.pickles import stored_model
 from bayesdsl.inference import DEFAULT_MAX_MEMORY
 from bayesdsl.learning.options import CLASSIFIERS, METHODS, Method, Options
 from bayesdsl.model.names import quoted, spell_name
@@ -44,6 +45,7 @@ def learn(
     seed: int = 0,
     weight: str | None = None,
     by: str | None = None,
+    update: Model | bool = False,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -54,7 +56,15 @@ def learn(
 
     `definitions` is the program's text around it, such as `var wet given rain`. The method is
     `naive_bayes` if there is a `target`; else `tables` if there are definitions; else `network`.
+
+    With a model as `update`, the result has learned from that model's rows and from these.
     """
+    types: dict[str, str] = {}
+    if isinstance(update, Model):
+        stored = stored_model(update.__getstate__())
+        definitions, types = f"{stored.text}\n{definitions}", dict(stored.column_types)
+    elif not isinstance(update, bool):
+        raise error("bad-option", "update is the model to go on from", hint="write  update=model")
     chosen = _method(
         method or ("naive_bayes" if target is not None else "tables" if definitions else "network"),
         target,
@@ -71,12 +81,13 @@ def learn(
         seed=whole_number(seed, "seed"),
         weight=_column(weight, "weight"),
         by=_column(by, "by"),
+        update=update is not False,
         encoding=encoding,
         decimal=decimal,
         sheet=sheet,
     )
     workspace, path, origin = Workspace(None), None, "a data frame"
-    cache = TrainingCache.on(workspace)
+    cache, frame, workspace.column_types = TrainingCache.on(workspace), None, types
     if isinstance(data, str | os.PathLike):
         path = workspace.files.readable(os.fspath(data), Path()).absolute()
         origin = quoted(path.name)
@@ -88,12 +99,14 @@ def learn(
             "bad-option", "columns is for a file with no header", hint="name those of the frame"
         )
     else:
-        cache.frame = frame_data(data, progress)
-        workspace.column_types = {name: str(kind) for name, kind in cache.frame.types.items()}
+        frame = frame_data(data, progress)
+        workspace.column_types = {name: str(kind) for name, kind in frame.types.items()} | types
     name = None if target is None else label_of(target)
     text = f"learn {chosen}{'' if name is None else f'({spell_name(name)})'} from {origin}"
     place = Span(Source("<python>", text), 0, len(text))
     cache.requests[place] = LearnRequest(chosen, name, options, path)
+    if frame:
+        cache.frames_in(place.source)[place.start] = frame
     statements, mistakes = parse(text_source(definitions))
     parsed = Parsed([*statements, ast.Command(place, "learn", ())], mistakes)
     settings = Settings(max_memory=max_memory, progress=progress)

@@ -319,12 +319,32 @@ class Model:
         *,
         missing: Iterable[object] | None = None,
     ) -> Frame:
-        """A frame of the same library: the best state, each state's probability, and a note."""
+        """A frame of the same library: the best state, each state's probability, and a note.
+
+        A real or a count gets its mean, and the ends of its central 95% interval.
+        """
         from bayesdsl.api.prediction import predicted_frame
 
-        state = self._state.observing(condition_given(self._scope, given).observations)
-        answers: Frame = predicted_frame(state, frame, target, missing=missing)
-        return answers
+        return cast(Frame, predicted_frame(self._given(given), frame, target, missing))
+
+    def impute(
+        self, frame: Frame, given: Given | None = None, *, missing: Iterable[object] | None = None
+    ) -> Frame:
+        """A copy of the frame, in which each gap has its likeliest state or its mean."""
+        from bayesdsl.api.prediction import imputed_frame
+
+        return cast(Frame, imputed_frame(self._given(given), frame, missing))
+
+    def score(
+        self, frame: Frame, given: Given | None = None, *, missing: Iterable[object] | None = None
+    ) -> Frame:
+        """A frame of the same library: each row's log likelihood, and its most surprising cell."""
+        from bayesdsl.api.prediction import scored_frame
+
+        return cast(Frame, scored_frame(self._given(given), frame, missing))
+
+    def _given(self, given: Given | None) -> State:
+        return self._state.observing(condition_given(self._scope, given).observations)
 
     def evaluate(
         self,

@@ -1,22 +1,25 @@
-"""`Model.predict`: a frame of answers for a frame of cases."""
+"""`Model.predict`, `impute` and `score`: a frame of answers for a frame of cases."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from bayesdsl.data.frames import frame_data, is_of, like
+from bayesdsl.data.frames import frame_data, is_of, like, polars_frame
 from bayesdsl.data.pieces import Piece
 from bayesdsl.data.source import Data
 from bayesdsl.data.spelling import matched_names
-from bayesdsl.diagnostics import warn
-from bayesdsl.learning.prediction import Predictor, Remarks
-from bayesdsl.model.variables import Variable
-from bayesdsl.runtime.given import discrete_named
+from bayesdsl.diagnostics import error, warn
+from bayesdsl.learning.imputation import Fill, Imputer, typed_states
+from bayesdsl.learning.outliers import Scorer
+from bayesdsl.learning.prediction import Predictor, Remarks, RowTask, predictor_of
+from bayesdsl.runtime.given import variable_named
 from bayesdsl.runtime.learning_options import missing_marks
+from bayesdsl.runtime.rows import Task, row_task
 from bayesdsl.runtime.state import State
 from bayesdsl.runtime.training import carried_options, training_for
 
@@ -29,47 +32,89 @@ _TYPES: dict[str, pl.DataType] = {
 }
 
 
-def predicted_frame(
-    state: State, frame: Any, target: str, *, missing: Iterable[object] | None = None
-) -> Any:
-    """For a Dask frame, the answer is one too, and is worked out when it is computed."""
-    name = discrete_named(state.program.scope, target).name
-    marks, training = missing_marks(missing), training_for(state.program.trainings, name)
-    if missing is None:
-        marks = carried_options(training).missing
-    if state.observations:
-        state.ask(lambda engine, evidence: engine.joint([], evidence))
-    data = frame_data(frame)
-    predictor = Predictor(state.engine, name, data, marks, state.evidence)
+def predicted_frame(state: State, frame: Any, target: str, missing: Iterable[object] | None) -> Any:
+    variable = variable_named(state.program.scope, target)
+    if variable.name not in state.network.variables:
+        raise error("wrong-kind", "predict takes each row as a case of its own, not as a step")
+    task, data = _task(predictor_of(variable), state, frame, variable.name, missing)
     learned = state.program.inputs.workspace.column_types
     for types in (data.types, {n: _TYPES.get(kind, pl.String()) for n, kind in learned.items()}):
-        if column := matched_names([name], types).get(name):
-            predictor.labels = _typed_states(predictor.target, types[column])
+        if isinstance(task, Predictor) and (column := matched_names([task.name], types)):
+            task.labels = typed_states(variable, types[column[task.name]])
             break
+    return _by_partition(partial(_answered, task), frame, data)
+
+
+def scored_frame(state: State, frame: Any, missing: Iterable[object] | None) -> Any:
+    task, data = _task(Scorer, state, frame, None, missing)
+    return _by_partition(partial(_answered, task), frame, data)
+
+
+def imputed_frame(state: State, frame: Any, missing: Iterable[object] | None) -> Any:
+    task, data = _task(Imputer, state, frame, None, missing)
+    return _by_partition(partial(_imputed, task), frame, data)
+
+
+def _task(
+    kind: type[Task], state: State, frame: Any, name: str | None, missing: Iterable[object] | None
+) -> tuple[Task, Data]:
+    carried = carried_options(training_for(state.program.trainings, name or ""))
+    marks, data = carried.missing if missing is None else missing_marks(missing), frame_data(frame)
+    return row_task(kind, state, name, data, marks), data
+
+
+def _by_partition(answer: Callable[..., Any], frame: Any, data: Data) -> Any:
+    """For a Dask frame, the answer is one too, and is worked out when it is computed."""
     if is_of(frame, "dask.dataframe"):
-        answer = partial(_answered, predictor)
         return frame.map_partitions(answer, meta=answer(frame._meta))
-    return _answered(predictor, frame, data)
+    return answer(frame, data)
 
 
-def _typed_states(variable: Variable, kind: pl.DataType) -> pl.Series:
-    """As a column of this type holds them, so that the two compare equal; or else as texts."""
-    texts = pl.Series(variable.states, dtype=pl.String)
-    digits = texts.replace({"true": "1", "false": "0"}) if variable.is_boolean else texts
-    if kind == pl.Boolean and set(digits) <= {"0", "1"}:
-        return digits == "1"
-    if (kind.is_integer() or kind.is_float()) and not variable.cuts:
-        numbers = digits.cast(kind, strict=False)
-        return texts if numbers.has_nulls() else numbers
-    return texts
-
-
-def _answered(predictor: Predictor, frame: Any, data: Data | None = None) -> Any:
-    rows = (data or frame_data(frame)).streamed(Piece.whole)
-    tables, remarks = [], Remarks()
-    for table, found in rows.map(predictor.frame):
-        tables.append(table)
+def _mapped(task: RowTask, work: Callable[[Piece], tuple[Any, Remarks]], data: Data) -> list[Any]:
+    parts, remarks = [], Remarks()
+    for part, found in data.streamed(Piece.whole).map(work):
+        parts.append(part)
         remarks.add(found)
-    for notice in predictor.notes(remarks):
+    for notice in task.notes(remarks):
         warn(notice)
-    return like(frame, pl.concat(tables) if tables else predictor.no_answers())
+    return parts
+
+
+def _answered(task: RowTask, frame: Any, data: Data | None = None) -> Any:
+    tables = _mapped(task, task.frame, data or frame_data(frame))
+    return like(frame, pl.concat(tables) if tables else task.no_answers())
+
+
+def _imputed(task: Imputer, frame: Any, data: Data | None = None) -> Any:
+    """Only the columns that get a cell are made anew."""
+    data = data or frame_data(frame)
+    parts = _mapped(task, task.fills, data)
+    starts = np.cumsum([0, *(part.size for part in parts)])
+    is_pandas = is_of(frame, "pandas")
+    table: Any = frame.copy() if is_pandas else polars_frame(frame).clone()
+    for column in parts[0].columns if parts else ():
+        fills = [part.columns[column] for part in parts]
+        places = np.concatenate([f.places + at for f, at in zip(fills, starts, strict=False)])
+        if len(places):
+            fill = Fill(places, pl.concat([f.cells for f in fills], how="vertical"))
+            at = data.header.names.index(column)
+            if is_pandas:
+                table.isetitem(at, _filled(table.iloc[:, at], fill))
+            else:
+                table.replace_column(at, fill.into(table.to_series(at)))
+    return table if is_pandas else like(frame, table)
+
+
+def _filled(column: Any, fill: Fill) -> Any:
+    """A column of pandas, which keeps its type if that can hold the cells."""
+    import pandas as pd
+
+    cells, array = fill.cells.to_numpy(), column.array.copy()
+    if isinstance(array, pd.Categorical):
+        array = array.add_categories(pd.Index(cells).unique().difference(array.categories))
+    elif (column.dtype.kind in "biuf") != (cells.dtype.kind in "biuf"):
+        array = column.to_numpy(dtype=object, copy=True)
+    elif column.dtype.kind == "f":
+        cells = cells.astype(column.dtype.type)
+    array[fill.places] = cells
+    return pd.Series(array, index=column.index, dtype=array.dtype)

@@ -65,6 +65,7 @@ class Session:
         self._parameters = parameters_of(parameters)
         self._notify = notify
         self._notes: list[Diagnostic] = []
+        self._notebook: Callable[[str], object] | None = None
         self._additions = Additions(self._empty())
         self._past: deque[tuple[str, Additions, int]] = deque(maxlen=MAX_UNDO)
         self._state = State(self.program, self._settings)
@@ -122,6 +123,10 @@ class Session:
             program.report().raise_errors()
             self._model = program, Model(program, self._settings)
         return self._model[1]
+
+    def in_notebook(self, lookup: Callable[[str], object]) -> None:
+        """Lets statements name the data frames that `lookup` finds, and draw without a file."""
+        self._notebook = self.program.inputs.workspace.notebook = lookup
 
     def execute(self, text: str) -> list[Result]:
         """Runs statements. A bare expression is a query; a definition given again replaces."""
@@ -226,7 +231,9 @@ class Session:
         self._say_all(map(caveat, notes))
 
     def _empty(self) -> Snapshot:
-        program = check_program(Inputs(Parsed([], []), Workspace(self._folder), {}), self._settings)
+        workspace = Workspace(self._folder)
+        workspace.notebook = self._notebook
+        program = check_program(Inputs(Parsed([], []), workspace, {}), self._settings)
         return Snapshot(ModelVersion(program, self._parameters), Observations())
 
     def _say(self, notice: Diagnostic) -> None:

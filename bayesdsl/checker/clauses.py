@@ -28,3 +28,12 @@ def clause_values(
 
     each(take, (*command.clauses, *command.options))
     return values
+
+
+def truth_of(node: ast.Expression) -> bool:
+    """The value of an option that is `true` or `false`."""
+    if isinstance(node, ast.Name) and node.text in ("true", "false"):
+        return node.text == "true"
+    is_denial = node.span.text.strip('`"“”()').lower() in ("false", "no", "off", "0")
+    meant = "false" if is_denial else "true"
+    raise misspelt("bad-option", "this option is true or false", node.span, "write", meant)

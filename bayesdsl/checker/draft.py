@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayesdsl.checker.report import Report
 from bayesdsl.checker.scope import Scope
@@ -44,6 +44,10 @@ class Draft:
     assumed: dict[str, list[Span]] = field(default_factory=dict)
     """The variables that facts are about, each with the places of its facts."""
     facts: Facts | None = None
+    learned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What each `learn` remembers of a variable: see `runtime/counts.py`."""
+    superseded: set[Span] = field(default_factory=set)
+    """The places of rows that an update has replaced, and of `var` lines that lack its states."""
 
     @property
     def without_tables(self) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -250,6 +251,17 @@ def _category(
             remarks.append(f"in {spell_name(name)}, {others} ({rows}) {verb} {first}")
     remark = f"{listing(remarks, most=3)}; a var line with the states says otherwise"
     return Variable(name, _in_order(states)), (remark,) * bool(remarks)
+
+
+def with_labels(variable: Variable, labels: Counter[str]) -> Variable:
+    """Give a variable whose states came from data a state for each of these new labels."""
+    if variable.values:
+        labels = Counter({_WHOLE_AS_FLOAT.sub(r"\1", label): n for label, n in labels.items()})
+    if len(variable.states) + len(labels) > MAX_STATES:
+        message = f"{spell_name(variable.name)} would have more than {MAX_STATES:,} states"
+        raise error("too-large", message, hint="leave its column out")
+    new = _category(variable.name, labels, None)[0].states
+    return replace(variable, states=_in_order({*variable.states, *new}))
 
 
 def are_one_word(key: str, labels: list[str]) -> bool:

@@ -58,9 +58,10 @@ class _NotebookConsole(Console):
 
 
 class _Magics:
-    def __init__(self) -> None:
+    def __init__(self, lookup: Callable[[str], object]) -> None:
         self._console = _NotebookConsole()
         self.session = Session(folder=Path(), notify=self._console.diagnostic)
+        self.session.in_notebook(lookup)
         self._shell = Shell(self.session, self._console)
         self._cell_id: str | None = None
 
@@ -118,7 +119,7 @@ class _Magics:
 
 
 def load_ipython_extension(ipython: Any) -> None:
-    magics = _Magics()
+    magics = _Magics(lambda name: ipython.user_ns.get(name))
     ipython.register_magic_function(magics.bayes, "line_cell", "bayes")
     ipython.events.register("pre_run_cell", magics.remember_cell)
     # IPython marks a matcher by setting attributes, which a bound method does not take.

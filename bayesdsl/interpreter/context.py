@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection
 from fractions import Fraction
 from pathlib import Path
 
-from bayesdsl.checker.clauses import clause_values
+from bayesdsl.checker.clauses import clause_values, truth_of
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.references import Counter
 from bayesdsl.checker.report import Report
-from bayesdsl.diagnostics import Diagnostic, Span, error, located_at, misspelt
+from bayesdsl.diagnostics import Diagnostic, Span, error, located_at
 from bayesdsl.model.numbers import number_label
 from bayesdsl.model.references import declared_name
 from bayesdsl.runtime.observations import Observations
@@ -82,12 +82,7 @@ class Context:
         return int(value)
 
     def truth(self, node: ast.Expression) -> bool:
-        """The value of an option that is `true` or `false`."""
-        if isinstance(node, ast.Name) and node.text in ("true", "false"):
-            return node.text == "true"
-        is_denial = node.span.text.strip('`"“”()').lower() in ("false", "no", "off", "0")
-        meant = "false" if is_denial else "true"
-        raise misspelt("bad-option", "this option is true or false", node.span, "write", meant)
+        return truth_of(node)
 
     def seed(self, node: ast.Expression | None) -> int:
         """With none given, a new one, short enough to be shown and typed again."""

@@ -90,7 +90,7 @@ class _Counted(NamedTuple):
 def fit_tables(structure: Structure, each: Pass, seed: int, resources: EngineSettings) -> Fit:
     """Fits by counting where that uses every known cell, and by EM elsewhere."""
     structure = structure.ready(each)
-    seen, of_complete, unsettled = added([]), added([]), set()
+    seen, of_complete, unsettled = structure.earlier, structure.earlier, set()
     kept: list[Cases] | None = []
     size = 0
     for part in each(partial(_count, structure)):
@@ -153,7 +153,7 @@ def fit_by_em(
         notes.append(
             caveat(f"{counted(impossible, 'row')} left out of EM: impossible in this model")
         )
-    return fit_of(whole, seen | run.last.statistics, notes)
+    return fit_of(whole, seen | run.last.statistics, notes)._replace(inferred=tuple(rest.parents))
 
 
 def _borrowed_spread(seen: Statistic) -> Statistic | None:

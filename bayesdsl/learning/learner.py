@@ -58,7 +58,7 @@ class Learner:
     ) -> None:
         self.method, self.target, self.data, self.options = method, target, data, options
         self._is_fold = fold is not None
-        self._categories = {name: v for name, v in declared.items() if v.awaits_states}
+        self.categories = {name: v for name, v in declared.items() if v.awaits_states}
         self._unread = _unread_columns(data, options, [*declared, *sequences, *later, target or ""])
         columns = [column for column in data.header.names if column not in self._unread]
         self.series = matched_names(sequences, columns)
@@ -158,6 +158,7 @@ class Learner:
         words = options.words or "counts"
         whole = Structure(variables, parents, known, given.sequences, words, smoothing, target)
         searched = [n for n in parents if self.method == "network" and not given.parents.get(n)]
+        whole = replace(whole, earlier=given.earlier)
         whole = _with_counts(whole, self.with_columns, searched)
         if (weights := self.training.weights) is not None:
             whole = replace(whole, row_weight=min(float(weights.mean()), 1.0))
@@ -210,7 +211,7 @@ class Learner:
         if self.method != "tables":
             headline += f": {features_text(self.survey.variables, self.target)}"
         caveats = map(caveat, (*self.data.notes, *self.survey.notes))
-        return Fit(fit.network, (note(headline), *caveats, *hidden, *fit.notes))
+        return fit._replace(notes=(note(headline), *caveats, *hidden, *fit.notes))
 
     def _fit_steps(self, structure: Structure, resources: EngineSettings) -> tuple[Fit, str]:
         """The fit, and how much it rests on."""
@@ -249,7 +250,7 @@ class Learner:
             return rows.data.map(partial(_on_cases, function, reader), "counting")
 
         fit = fit_tables(structure, each, self.options.seed, resources)
-        return Fit(fit.network, (*notes, *fit.notes)), count_text(labelled, "row")
+        return fit._replace(notes=(*notes, *fit.notes)), count_text(labelled, "row")
 
     def _reader(self, structure: Structure) -> Reader:
         columns, missing = self.survey.columns | self._later, self.options.missing
@@ -343,7 +344,7 @@ class Learner:
         variables = {name: v for name, v in given.variables.items() if name not in loose}
         parents = {name: found for name, found in given.parents.items() if name not in loose}
         options = replace(self.options, holdout=None)
-        afresh = {name: v for name, v in self._categories.items() if name not in named}
+        afresh = {name: v for name, v in self.categories.items() if name not in named}
         learner = Learner(
             self.method, self.target, self.data, options, variables | afresh, fold=rows
         )

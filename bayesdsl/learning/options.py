@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
-from bayesdsl.data.options import ReadOptions, bad_option
-from bayesdsl.diagnostics import listing
+from bayesdsl.data.options import READ_OPTION_NAMES, ReadOptions, bad_option
+from bayesdsl.diagnostics import error, listing
 from bayesdsl.text.bag_of_words import WEIGHTINGS, Weighting
 
 Method: TypeAlias = Literal["naive_bayes", "classifier", "tables", "network"]
@@ -32,6 +32,8 @@ class Options(ReadOptions):
     """The column that says how many times each row counts."""
     by: str | None = None
     """The column that says which series each row belongs to."""
+    update: bool = False
+    """Whether the tables that were learned before go on from their counts."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,5 +52,14 @@ class Options(ReadOptions):
             raise bad_option("holdout is a share of the rows, between 0 and 1", "holdout = 30%")
         if self.folds is not None and not 2 <= self.folds <= MAX_FOLDS:
             raise bad_option(f"folds is a whole number from 2 to {MAX_FOLDS:,}", "folds = 10")
+        if self.update:
+            self._refuse_beside_update()
         if self.seed < 0:
             raise bad_option("seed is a whole number that is not negative", "seed = 1")
+
+    def _refuse_beside_update(self) -> None:
+        kept = {"smoothing", "ignore", "seed", "weight", "update", *READ_OPTION_NAMES}
+        for each in fields(self):
+            if each.name not in kept and getattr(self, each.name) != each.default:
+                message = f"{each.name} does not go with update, which only adds rows to the counts"
+                raise error("bad-option", message, hint="remove it")

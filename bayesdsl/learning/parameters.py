@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, partial, reduce
 from operator import add
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -50,6 +51,11 @@ Pass: TypeAlias = Callable[[Callable[[Cases], Any]], Iterable[Any]]
 class Fit(NamedTuple):
     network: Network
     notes: tuple[Diagnostic, ...]
+    statistics: Mapping[str, Statistic] = MappingProxyType({})
+    """Those that the tables follow from."""
+    inferred: Collection[str] = ()
+    """The tables whose statistics are what EM expects."""
+    row_weight: float = 1.0
 
 
 class EngineSettings(NamedTuple):
@@ -87,6 +93,8 @@ class Structure:
     """The counts to be learned. Here they stand as reals."""
     sums: frozenset[str] = frozenset()
     """The tables whose mean is the sum of their real parents."""
+    earlier: Statistics = field(default_factory=dict)
+    """Those of rows that were learned from before, to which the new rows are added."""
 
     def variable(self, name: str) -> Variable:
         if name in self.variables or not isinstance(name, STEPS):
@@ -276,7 +284,8 @@ def fit_of(structure: Structure, statistics: Statistics, notes: Iterable[Diagnos
         n: table.as_count() for n, table in tables.items() if isinstance(table, PoissonMeans)
     }
     network = structure.with_counts_as("count").network(tables)
-    return Fit(network, (*notes, *map(note, _thin_rows(structure, statistics))))
+    notes = (*notes, *map(note, _thin_rows(structure, statistics)))
+    return Fit(network, notes, statistics, (), structure.row_weight)
 
 
 def _thin_rows(structure: Structure, statistics: Statistics) -> Collection[str]:

@@ -130,6 +130,10 @@ class Rows(NamedTuple):
     states: Mapping[str, Positions] = MappingProxyType({})
     measurements: Mapping[str, Measurements] = MappingProxyType({})
 
+    def take(self, positions: Positions) -> Rows:
+        states = {name: column[positions] for name, column in self.states.items()}
+        return Rows(len(positions), states, {n: c[positions] for n, c in self.measurements.items()})
+
     def evidence(self, row: int) -> Evidence:
         """What one row says, as a single question would be given it."""
         states = {name: column.item(row) for name, column in self.states.items()}

@@ -29,7 +29,7 @@ class Drawn(Result):
     """`svg` is the picture for a notebook, where it is small enough to stand in a page."""
 
     kind = "drawing"
-    file: str
+    file: str | None
     variables: tuple[str, ...]
     svg: str | None
 
@@ -37,6 +37,7 @@ class Drawn(Result):
         return {"file": self.file, "variables": list(self.variables)}
 
     def blocks(self, digits: int) -> Iterable[Block]:
-        yield Line(f"drew {counted(len(self.variables), 'variable')} to {self.file}")
+        place = f" to {self.file}" if self.file else ""
+        yield Line(f"drew {counted(len(self.variables), 'variable')}{place}")
         if self.svg:
             yield Drawing([], self.svg)

@@ -5,26 +5,35 @@ from __future__ import annotations
 import pickle
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from bayesdsl.checker.clauses import clause_values
 from bayesdsl.checker.declarations import Declarations
 from bayesdsl.checker.draft import Draft
-from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.scope import NotYetResolved
+from bayesdsl.checker.sequences import usable_network
 from bayesdsl.checker.usable import declared_parents, gaps_behind
 from bayesdsl.data.survey import lone_variable
-from bayesdsl.diagnostics import Diagnostic, caveat, error, located_at
+from bayesdsl.diagnostics import Diagnostic, caveat, error
 from bayesdsl.learning.learner import Learner
 from bayesdsl.learning.options import Options
-from bayesdsl.learning.parameters import Fit, Structure
+from bayesdsl.learning.parameters import Structure
+from bayesdsl.learning.updating import Record, Update, records_of_fit
 from bayesdsl.model.conditionals import Conditional, Deterministic
 from bayesdsl.model.hybrid import Formula, Hybrid
 from bayesdsl.model.names import spell_name
-from bayesdsl.model.network import reachable
+from bayesdsl.model.network import Network, reachable
 from bayesdsl.model.references import Lagged, declared_name
+from bayesdsl.runtime.counts import record_lines, records_of
 from bayesdsl.runtime.learning_options import OPTION_NAMES, method_of, options_of
 from bayesdsl.runtime.settings import Settings
-from bayesdsl.runtime.training import LearnRequest, Training, TrainingCache, resources_of
+from bayesdsl.runtime.training import (
+    LearnRequest,
+    Training,
+    TrainingCache,
+    resources_of,
+    rows_named,
+)
 from bayesdsl.runtime.workspace import Workspace
 from bayesdsl.syntax import ast
 
@@ -44,6 +53,10 @@ def survey(
             later = tuple(sorted({*scope.pending, *scope.broken, *scope.utilities}))
             declared = {n: v for n, v in scope.variables.items() if n not in scope.utilities}
             training = Training(cache, command.span, request, declared, (*scope.sequences,), later)
+            if request.options.update:
+                training.data(settings)
+                trainings.append(training)
+                continue
             learner = training.learner(settings)
             own = [v for name, v in learner.survey.variables.items() if name in learner.own]
             declarations.adopt_variables(own, command.span)
@@ -81,17 +94,24 @@ def _request(command: ast.Command, draft: Draft, workspace: Workspace) -> LearnR
             hint = f'write  {command.span.text.partition(" with ")[0]} from "cases.csv"'
             raise error("arguments", "learn needs a file of data", hint=hint)
         options = options_of(values, draft.scope, Options())
-        with located_at(values["from"].span):
-            path = workspace.readable(Lowering(draft.scope).string(values["from"]), command.span)
+        frames = TrainingCache.on(workspace).frames_in(command.span.source)
+        source = frames.get(command.span.start) or rows_named(
+            values["from"], draft.scope, workspace, values
+        )
     except NotYetResolved as needed:
         message = f"{spell_name(needed.args[0])} is a variable, and learn needs a fixed value"
         raise error("wrong-kind", message) from None
-    return LearnRequest(method, target, options, path.absolute())
+    if isinstance(source, Path):
+        return LearnRequest(method, target, options, source.absolute())
+    frames[command.span.start] = source
+    workspace.column_types = {name: str(kind) for name, kind in source.types.items()}
+    return LearnRequest(method, target, options, None)
 
 
 def fit_tables(
     trainings: Sequence[Training], draft: Draft, settings: Settings, *, fit: bool
 ) -> None:
+    trainings = [training for training in trainings if not training.request.options.update]
     lacking = _lacking(draft)
     if draft.scope.lacks_a_file:
         _excuse(draft, list(lacking))
@@ -168,6 +188,60 @@ def _decisions_taken(training: Training, draft: Draft) -> dict[str, tuple[str, .
     return {name: tuple(parents[name]) for name in taken}
 
 
+def update_tables(
+    trainings: Sequence[Training],
+    definitions: Sequence[ast.Statement],
+    draft: Draft,
+    settings: Settings,
+    *,
+    fit: bool,
+) -> Sequence[Training]:
+    """Runs each `learn` with `update`, after all others. Gives those that speak for the model."""
+    updates = [training for training in trainings if training.request.options.update]
+    for training in updates:
+        # Without `fit`, the program's other `learn` lines have left no counts yet.
+        if not draft.report.has_errors and (fit or len(updates) == len(trainings)):
+            with draft.report.attempt(training.place):
+                _update(training, records_of(draft, definitions), draft, settings)
+    return updates or trainings
+
+
+def _update(
+    training: Training, records: dict[str, Record], draft: Draft, settings: Settings
+) -> None:
+    (method, target, options, _), scope = training.request, draft.scope
+    data, network, fresh = training.data(settings), usable_network(draft), list[Diagnostic]()
+
+    def fitted() -> tuple[Network, dict[str, Record], Collection[str]]:
+        update = Update(network, records, data, options)
+        if method == "classifier" or target not in (None, update.target):
+            own = "tables" if update.target is None else f"naive_bayes({spell_name(update.target)})"
+            message = "an update keeps to the way in which the model was learned"
+            raise error("arguments", message, hint=f"write  learn {own}")
+        fit, updated = update.fit(resources_of(settings))
+        fresh.extend(fit.notes)
+        data.release()
+        return fit.network, updated, update.columns
+
+    tables = pickle.dumps([replace(table) for table in network.conditionals.values()])
+    key = (data, method, target, repr(options), tables, *network.variables.values())
+    updated, records, training.columns = training.cache.kept(
+        (*key, *record_lines(records.values())), fitted
+    )
+    for note in fresh:
+        draft.report.add(note)
+    draft.learned |= records
+    _excuse(draft, list(records))
+    for name in records:
+        draft.superseded.update(statement.span for statement in draft.statements.pop(name, ()))
+        if updated.variables[name].states != scope.variables[name].states:
+            draft.superseded.add(scope.places[name])
+        markers = options.missing if name in training.columns else None
+        scope.variables[name] = updated.variables[name].with_markers(markers)
+        draft.conditionals[name] = table = updated.conditionals[name]
+        draft.parents[name] = dict.fromkeys(table.parents, training.place)
+
+
 def _lacking(draft: Draft) -> dict[str, dict[str, tuple[str, ...]]]:
     """By declared name, the tables that nobody wrote, with their stated parents."""
     lacking = {}
@@ -199,14 +273,16 @@ def _fit(
     key = (learner, *structure.graph.items(), *variables, known)
     fresh: list[Diagnostic] = []
 
-    def fitted() -> Fit:
+    def fitted() -> tuple[Network, dict[str, Record]]:
         fit = learner.fit(training.given, resources_of(settings))
         fresh.extend(fit.notes)
+        records = records_of_fit(learner, fit, structure.parents)
         if learner.held_out is None and not learner.options.folds:
             learner.data.release()
-        return fit
+        return fit.network, records
 
-    network = training.cache.kept(key, fitted).network
+    network, records = training.cache.kept(key, fitted)
+    draft.learned |= records
     for note in fresh:
         draft.report.add(note)
     for name, variable in network.variables.items():

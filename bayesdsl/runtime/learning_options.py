@@ -7,6 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+from bayesdsl.checker.clauses import truth_of
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.lowering import written_label
 from bayesdsl.checker.report import each
@@ -120,6 +121,7 @@ _READERS: dict[str, Callable[[ast.Expression, Scope], Any]] = {
     "sheet": column_name,
     "weight": column_name,
     "by": column_name,
+    "update": lambda node, _: truth_of(node),
 }
 OPTION_NAMES = tuple(_READERS)
 

@@ -10,12 +10,13 @@ from pathlib import Path
 from bayesdsl.checker.domains import with_options
 from bayesdsl.diagnostics import BayesError, Span, listing
 from bayesdsl.formats import write_lines, write_model
-from bayesdsl.formats.bayes import Writer, options_text
+from bayesdsl.formats.bayes import Writer, options_text, with_states
 from bayesdsl.model.names import is_plain_name, quoted
 from bayesdsl.model.network import Network, Template
 from bayesdsl.model.numbers import number_label
 from bayesdsl.model.references import declared_name
 from bayesdsl.model.variables import Variable
+from bayesdsl.runtime.counts import RECORD, record_lines, records_of
 from bayesdsl.runtime.program import Program
 from bayesdsl.syntax import ast
 
@@ -50,6 +51,8 @@ def _lines(program: Program) -> Iterator[str]:
     yield from generated.get(None, ())
     for statement in definitions:
         span = statement.span
+        if span in program.draft.superseded and isinstance(statement, ast.Row | ast.TableBlock):
+            continue
         yield from _comments_before(span)
         comment = _COMMENT_AFTER.match(span.source.text, span.end)
         text = _text(program, statement) + (comment[0] if comment else "")
@@ -58,6 +61,7 @@ def _lines(program: Program) -> Iterator[str]:
             yield from chain(generated.get(span, ()), [""])
         else:
             yield text
+    yield from chain([""], record_lines(records_of(program.draft, definitions).values()))
 
 
 def _text(program: Program, statement: ast.Statement) -> str:
@@ -101,6 +105,9 @@ def _declaration(program: Program, written: ast.Declaration) -> str:
         if isinstance(domain, ast.Name) and domain.text == "category":
             states = ", ".join(s if is_plain_name(s) else quoted(s) for s in variable.states)
             rest = f": {{{states}}}{whole._replace(start=domain.span.end).text}"
+        elif scope.places[name] in program.draft.superseded:
+            after = whole._replace(start=domain.span.end) if domain else whole
+            rest = with_states("", variable) + after.text
         groups.setdefault(rest + options_text(variable), []).append(node.span.text)
     if list(groups) == [whole.text + options_text(with_options(Variable(""), written.options))]:
         return written.span.text
@@ -117,7 +124,7 @@ def _comments_before(span: Span) -> Iterator[str]:
             break
         lines.append(text[start:end])
         end = start - 1
-    return reversed(lines[1:])
+    return (line for line in reversed(lines[1:]) if not RECORD.match(line))
 
 
 def _generated(program: Program) -> dict[Span | None, Iterator[str]]:

@@ -35,6 +35,8 @@ class Workspace:
         """The file of each source that was read from one."""
         self.column_types: Mapping[str, str] = {}
         """The polars types, by name, of a frame that the model was learned from."""
+        self.notebook: Callable[[str], object] | None = None
+        """In a notebook, this gives the Python value of a name, or None."""
         self._kept: dict[Hashable, Any] = {}
 
     def moved_to(self, folder: Path | None) -> Workspace:

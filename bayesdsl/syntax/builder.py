@@ -280,6 +280,9 @@ class Builder:
 
     show = command
 
+    def score(self, keyword: Token, *rest: ast.Clause | list[ast.Clause]) -> ast.Command:
+        return self.command(keyword, None, *rest)
+
     def decide(self, keyword: Token) -> ast.Command:
         return self.command(keyword, None)
 

@@ -108,6 +108,7 @@ _EXAMPLES = {
     "forget": "forget *",
     "assert": "assert P(a | b) = 1/2",
     "import": 'import "alarm.bif"',
+    "score": 'score on "new.csv"',
     "learn": 'learn naive_bayes(class) from "cases.csv"',
     "sweep": "sweep accuracy from 0.5 to 1 step 0.05: P(ill | positive)",
     "table": "table P(wet = [true, false] | rain) { true: 0.9, 0.1; false: 0, 1 }",

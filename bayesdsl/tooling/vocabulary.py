@@ -14,14 +14,16 @@ CLAUSES = {
     "sample": ("into",),
     "evaluate": ("on", "into"),
     "predict": ("on", "into"),
+    "score": ("on", "into"),
 }
 OPTIONS = {
     "learn": (
         *("smoothing", "prior", "ignore", "columns", "words", "missing"),
-        *("holdout", "folds", "seed"),
+        *("holdout", "folds", "seed", "update"),
     ),
     "evaluate": ("folds", "holdout", "seed", "columns", "missing"),
     "predict": ("columns", "missing"),
+    "score": ("columns", "missing"),
     "observe": ("columns", "missing"),
     "trace": ("smoothed", "steps"),
     "sample": ("seed", "steps"),

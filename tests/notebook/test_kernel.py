@@ -140,3 +140,25 @@ def test_completion(kernel):
     code = "%%bayes\nP(uber | wit"
     reply = kernel.client.complete(code, reply=True, timeout=PATIENCE)["content"]
     assert code[: reply["cursor_start"]] + reply["matches"][0] == f"{code}ness"
+
+
+def test_a_cell_learns_from_a_frame_by_its_name(kernel):
+    kernel.run("%bayes :reset")
+    kernel.run("days = {'rain': ['y', 'y', 'n'], 'wet': ['y', 'y', 'n']}")
+    cell = "%%bayes\nlearn naive_bayes(rain) from days\nP(rain = y)"
+    assert "2/3" in kernel.run(cell, "learn").text
+    kernel.run("days['rain'][0] = 'n'\nnew = [{'wet': 'n', 'rain': None}]")
+    assert "2/3" in kernel.run("%%bayes\nlet p = 1\nP(rain = y)").text
+    assert "1/3" in kernel.run(cell, "learn").text
+    assert "filled 1 gap in 1 row of new" in kernel.run("%%bayes\npredict * on new").text
+    assert "1 row of new, the oddest" in kernel.run("%%bayes\nscore on new").text
+    more = "%%bayes\nlearn tables from days with update = true\nquery P(wet = y | rain = y)"
+    assert ["3/4" in kernel.run(more, "more").text for _ in range(2)] == [True, True]
+    assert "no data frame named daze" in kernel.run("%%bayes\nscore on daze").text
+
+
+def test_draw_needs_no_file(kernel):
+    pytest.importorskip("pygraphviz")
+    whole, part = (kernel.run(f"%%bayes\ndraw {names}") for names in ("", "uber"))
+    assert "<svg" in whole.html
+    assert (whole.text, part.text[:15]) == ("drew 2 variables", "drew 1 variable")

@@ -104,7 +104,7 @@ def _reads_column(statement: ast.Statement, mention: Mention) -> bool:
         return False
     if statement.keyword == "observe" and statement.clauses:
         return any(isinstance(n, ast.Name) and n.text == name for n in ast.walk(statement))
-    return statement.keyword in ("learn", "predict", "evaluate")
+    return statement.keyword in ("learn", "predict", "score", "evaluate")
 
 
 def rename(document: Document, position: types.Position, typed: str) -> types.WorkspaceEdit:

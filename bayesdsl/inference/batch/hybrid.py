@@ -25,7 +25,7 @@ from bayesdsl.inference.sampling.forward import case_numbers
 from bayesdsl.model.conditionals import Conditional, Emission, Floats, Parametric, Table
 from bayesdsl.model.distributions.arrays import values_of
 from bayesdsl.model.distributions.normal import Normal
-from bayesdsl.model.evidence import Positions, Rows
+from bayesdsl.model.evidence import Evidence, Positions, Rows
 from bayesdsl.model.hybrid import Chances, Hybrid, as_hybrid
 from bayesdsl.model.network import Network, reachable
 from bayesdsl.model.numbers import to_float
@@ -34,7 +34,8 @@ from bayesdsl.model.references import Twin
 from bayesdsl.model.variables import Variable
 
 _FEW_CASES, _MOST_CASES, _CELLS_AT_ONCE = 200, 100_000, 4_000_000
-_ROUGH_LOG = -1e7
+_FEW_COLUMNS = 6
+ROUGH_LOG = -1e7
 """Below this, rounding a logarithm would move a posterior by more than 1e-9."""
 
 
@@ -99,6 +100,15 @@ class Completion(NamedTuple):
             found[places] = np.linalg.solve(triangle, normals - rest).transpose(1, 0, 2)
         return dict(zip(self.reals, found, strict=True))
 
+    def normal(self, name: str) -> tuple[Floats, Floats]:
+        """The mean and the deviation of a real that all the rows lack."""
+        count, factor = self.lacking.shape[1], self.factor.transpose(1, 2, 0)
+        # Its row of the triangle's inverse, by forward substitution.
+        line = (self.reals.index(name) == self.lacking.T).astype(float)
+        for at in range(count):
+            line[at] = (line[at] - (line[:at] * factor[:at, at]).sum(axis=0)) / factor[at, at]
+        return -(line * factor[:count, count]).sum(axis=0), np.sqrt((line * line).sum(axis=0))
+
 
 class Block(NamedTuple):
     """Tables that gaps tie together. In the finite network, the emission `name` stands for them."""
@@ -123,26 +133,32 @@ def posteriors(
     question: Question, rows: Rows, ask: Callable[[Question, Rows], Batch], batch: Batch
 ) -> Positions:
     """Fills the batch, as `ask` answers finite questions. Gives the rows to be asked alone."""
-    network, targets, evidence = question
     is_left = np.ones(rows.size, dtype=bool)
+    with suppress(Unsolved):
+        for part, evidence in finite_parts(question, rows):
+            chances, logs = ask(Question(part.network, question.targets, evidence), part.rows)
+            batch.probabilities[part.places] = chances
+            batch.log_evidence[part.places] = logs + part.log_scale
+            is_left[part.places] = part.log_scale < ROUGH_LOG
+    return np.flatnonzero(is_left)
+
+
+def finite_parts(question: Question, rows: Rows) -> Iterator[tuple[FiniteRows, Evidence]]:
+    """The rows that need no integration, each time with what is left of the question's evidence."""
+    network, _, evidence = question
     measured = {n: v for n, v in evidence.measurements.items() if not isinstance(v, str)}
     rest = {n: v for n, v in evidence.measurements.items() if n not in measured}
     columns: dict[str, Any] = {n: np.full(rows.size, to_float(v)) for n, v in measured.items()}
     rows = rows._replace(measurements={**rows.measurements, **columns})
     evidence = replace(evidence, measurements=rest)
-    with suppress(Unsolved):
-        hybrid = HybridRows(
-            network, {*question.names, *evidence.variables, *rows.states, *rows.measurements}
-        )
-        is_hard = np.any([~is_left, *hybrid.lacking(rows).values()], axis=0)
-        if is_hard.all() or not network.reals.isdisjoint(evidence.variables):
-            raise Unsolved
-        for part in hybrid.finite(rows, np.flatnonzero(~is_hard)):
-            chances, logs = ask(Question(part.network, targets, evidence), part.rows)
-            batch.probabilities[part.places] = chances
-            batch.log_evidence[part.places] = logs + part.log_scale
-            is_left[part.places] = part.log_scale < _ROUGH_LOG
-    return np.flatnonzero(is_left)
+    hybrid = HybridRows(
+        network, {*question.names, *evidence.variables, *rows.states, *rows.measurements}
+    )
+    is_hard = np.any([np.zeros(rows.size, dtype=bool), *hybrid.lacking(rows).values()], axis=0)
+    if is_hard.all() or not network.reals.isdisjoint(evidence.variables):
+        raise Unsolved
+    for part in hybrid.finite(rows, np.flatnonzero(~is_hard)):
+        yield part, evidence
 
 
 class HybridRows:
@@ -307,7 +323,7 @@ class HybridRows:
                 line[slots[at, rows], rows] = weight[rows]
         if not count:
             return logs - (system[:, 0] ** 2).sum(axis=0) / 2, system
-        factor = np.asarray(np.linalg.qr(system.transpose(2, 0, 1), mode="r"))
+        factor = _triangles(system)
         diagonal = abs(factor.diagonal(axis1=1, axis2=2))
         return logs - np.log(diagonal[:, :-1]).sum(axis=1) - diagonal[:, -1] ** 2 / 2, factor
 
@@ -327,3 +343,21 @@ class HybridRows:
         if not (is_gap | ((chances >= 0) & (chances <= 1))).all():
             raise Unsolved
         return np.where(is_gap, 0.0, np.log(chances * size))
+
+
+def _triangles(system: Floats) -> Floats:
+    """R of the QR decomposition for each row, which is the last axis of `system` and R's first.
+
+    For few columns, modified Gram-Schmidt on all rows at once beats a call of LAPACK for each.
+    """
+    if (width := system.shape[1]) > _FEW_COLUMNS:
+        return np.asarray(np.linalg.qr(system.transpose(2, 0, 1), mode="r"))
+    factor = np.zeros((width, width, system.shape[2]))
+    for at in range(width):
+        column = system[:, at]
+        factor[at, at] = np.sqrt(np.einsum("kr,kr->r", column, column))
+        if at + 1 < width:
+            column /= factor[at, at]
+            factor[at, at + 1 :] = np.einsum("kr,kcr->cr", column, system[:, at + 1 :])
+            system[:, at + 1 :] -= column[:, None] * factor[at, at + 1 :]
+    return factor.transpose(2, 0, 1)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bayesdsl.checker.report import each
 from bayesdsl.diagnostics import error
@@ -13,6 +15,7 @@ from bayesdsl.interpreter.commands import Action
 from bayesdsl.interpreter.context import Context
 from bayesdsl.render.figures import PICTURE_ENDINGS, require_pictures
 from bayesdsl.results import Result
+from bayesdsl.results.written import Drawn
 from bayesdsl.runtime.state import State
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import list_text
@@ -23,10 +26,14 @@ _MOST_BOXES_IN_PIXELS = 250
 
 def prepare(context: Context) -> Action:
     arguments, target = context.command.arguments, context.clauses("into").get("into")
-    if target is None:
+    is_inline = context.program.inputs.workspace.notebook and not _names_a_file(context)
+    if target is None and not is_inline:
         target, arguments = _only_a_file(context), ()
     chosen = [name for found in each(lambda n: _names(context, n), arguments) for name in found]
     context.need_whole_model()
+    if target is None:
+        require("pygraphviz", "pictures", "drawing a network")
+        return lambda state: _inline(state, chosen)
     path = context.output(target, (*PICTURE_ENDINGS, ".dot"))
     if (ending := path().suffix.lower()) != ".dot":
         require("pygraphviz", "pictures", f"drawing a network as {ending}")
@@ -35,11 +42,17 @@ def prepare(context: Context) -> Action:
     return lambda state: _draw(state, chosen, path())
 
 
+def _names_a_file(context: Context) -> bool:
+    lets, arguments = context.scope.lets, context.command.arguments
+    held = (lets.get(a.text) if isinstance(a, ast.Name) else a for a in arguments)
+    return any(isinstance(each, ast.String | str) for each in held)
+
+
 def _only_a_file(context: Context) -> ast.Expression:
     scope, arguments = context.scope, context.command.arguments
     names = [a.name if isinstance(a, ast.Indexed) else a for a in arguments]
     if all(isinstance(name, ast.Name) and scope.declared(name.text) for name in names):
-        hint = f'write  draw {list_text(arguments)} into "network.svg"'
+        hint = f'write  draw {list_text(arguments)}{" into " * bool(arguments)}"network.svg"'
         raise error("arguments", "draw needs a file to write", context.command.span, hint)
     return context.argument('draw "network.svg"')
 
@@ -54,11 +67,19 @@ def _names(context: Context, node: ast.Expression) -> list[str]:
     return [references.variable(part).name for part in references.spelt_out(node)]
 
 
-def _draw(state: State, chosen: Sequence[str], path: Path) -> Result:
+def _inline(state: State, chosen: Sequence[str]) -> Result:
+    with TemporaryDirectory() as folder:
+        drawn = _draw(state, chosen, Path(folder, "network.svg"))
+    if drawn.svg is None:
+        message = f"a page has room for {_MOST_BOXES_IN_A_PAGE} variables"
+        raise error("too-large", message, hint='name some of them, or write  draw "network.svg"')
+    return replace(drawn, file=None)
+
+
+def _draw(state: State, chosen: Sequence[str], path: Path) -> Drawn:
     from bayesdsl.analysis.picture import picture_of
     from bayesdsl.render.figures import fonts_for
     from bayesdsl.render.network_picture import dot_text, in_page, render
-    from bayesdsl.results.written import Drawn
 
     picture, ending = picture_of(state, set(chosen)), path.suffix.lower()
     dot, count = dot_text(picture), len(picture.boxes)

@@ -286,11 +286,20 @@ class Revision:
         return [self._remove(old, fact.span) for old, fact in facts if is_meant(fact)]
 
     def _make_way_for_command(self, new: ast.Command) -> list[Span]:
-        """Removes each `learn` of the same method or file, or an `import` that gets options."""
+        """Removes each `learn` of the same method or file, or an `import` that gets options.
+
+        An update takes the place only of one from the same file.
+        """
+        is_update = any(
+            o.name.text == "update" and o.value.span.text == "true" for o in new.options
+        )
 
         def traits(command: ast.Command) -> set[str]:
             values = (clause.value for clause in command.clauses)
-            return {list_text(command.arguments), *map(expression_text, values)}
+            return {
+                *[list_text(command.arguments)] * (not is_update),
+                *map(expression_text, values),
+            }
 
         return [
             self._remove(old)
@@ -298,6 +307,7 @@ class Revision:
             if isinstance(old, ast.Command) and old.keyword == new.keyword
             if old.span not in self._gone and traits(old) & traits(new)
             if new.keyword == "learn" or new.options or old.options
+            if not is_update or any(option.name.text == "update" for option in old.options)
         ]
 
     @cached_property

@@ -1,0 +1,34 @@
+"""What `learn` remembers of each variable, and how a saved program keeps that in comments.
+
+A record is JSON with the table's sufficient statistics; `learning/updating.py` makes and reads it.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from bayesdsl.checker.draft import Draft
+from bayesdsl.syntax import ast
+
+RECORD = re.compile(r'^# learned: (\{"variable": .*\})\s*?$', re.MULTILINE)
+
+
+def records_of(draft: Draft, definitions: Iterable[ast.Statement]) -> dict[str, dict[str, Any]]:
+    """Those of the program's own `learn` lines, and those in the comments of its files."""
+    records = {}
+    for source in dict.fromkeys(statement.span.source for statement in definitions):
+        for text in RECORD.findall(source.text):
+            with suppress(ValueError, RecursionError):  # Then it is a comment like any other.
+                record = json.loads(text)
+                records[str(record["variable"])] = record
+    written = {name: record for name, record in records.items() if name in draft.statements}
+    return written | draft.learned
+
+
+def record_lines(records: Iterable[dict[str, Any]]) -> Iterator[str]:
+    for record in records:
+        yield f"# learned: {json.dumps(record, default=lambda array: array.tolist())}"
