@@ -130,6 +130,7 @@ class RowTask(ABC):
             dict.fromkeys(others, True) if learned is None else learned,
         )
         told = {*self.columns, *evidence.states, *evidence.measurements}
+        told |= {name for name in others if engine.network.variables[name].is_hidden}
         self._absent = [n for n in others if n not in told and self._learned.get(n, True)]
         shown = data.header.names if self.keeps_columns else self._spare
         self.copied = [n for n in shown if self.keeps_columns or n not in data.header.empty]

@@ -117,6 +117,7 @@ def test_any_text_has_completions_and_mentions(text):
 COMMANDS = {
     "learn": 'learn naive_bayes(a) from "a.csv"',
     "evaluate": "evaluate a",
+    "score": 'score on "d.csv"',
     "predict": "predict a",
     "observe": 'observe s from "a.csv"',
     "draw": "draw P(a)",

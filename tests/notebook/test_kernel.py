@@ -161,4 +161,5 @@ def test_draw_needs_no_file(kernel):
     pytest.importorskip("pygraphviz")
     whole, part = (kernel.run(f"%%bayes\ndraw {names}") for names in ("", "uber"))
     assert "<svg" in whole.html
-    assert (whole.text, part.text[:15]) == ("drew 2 variables", "drew 1 variable")
+    assert "<svg" in part.html
+    assert whole.text == "drew 2 variables"

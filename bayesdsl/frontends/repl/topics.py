@@ -358,8 +358,11 @@ TOPICS = {
         learn naive_bayes(uber) from "cases.csv" with holdout = 30%, seed = 0
         P(uber | witness)
         evaluate uber
-        predict uber on "cases.csv" into "answers.csv" """,
-        ("evaluate", "predict", "data", "classifier", "naive_bayes"),
+        predict uber on "cases.csv" into "answers.csv"
+        predict * on "cases.csv" into "filled.csv"
+        score on "cases.csv"
+        learn tables from "cases.csv" with update = true""",
+        ("evaluate", "predict", "score", "update", "data", "classifier", "naive_bayes"),
     ),
     "files": Topic(
         "keep a model, or bring one in",

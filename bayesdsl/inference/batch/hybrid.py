@@ -104,7 +104,7 @@ class Completion(NamedTuple):
         """The mean and the deviation of a real that all the rows lack."""
         count, factor = self.lacking.shape[1], self.factor.transpose(1, 2, 0)
         # Its row of the triangle's inverse, by forward substitution.
-        line = (self.reals.index(name) == self.lacking.T).astype(float)
+        line = np.equal(self.lacking.T, self.reals.index(name)).astype(float)
         for at in range(count):
             line[at] = (line[at] - (line[:at] * factor[:at, at]).sum(axis=0)) / factor[at, at]
         return -(line * factor[:count, count]).sum(axis=0), np.sqrt((line * line).sum(axis=0))
