@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from bayesdsl.checker.declarations import Declarations, Parameter
 from bayesdsl.checker.draft import Draft
@@ -26,6 +27,7 @@ from bayesdsl.checker.step_survey import labels_in
 from bayesdsl.checker.step_zero import with_steps_zero
 from bayesdsl.diagnostics import BayesError, error
 from bayesdsl.model.names import spell_name
+from bayesdsl.model.numbers import label_value
 from bayesdsl.model.validation import check_distinct, defined_twice
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.rewriting import is_collection, needs_expansion, replaced
@@ -292,7 +294,32 @@ class _Expansion:
                     if not isinstance(statement, ast.Declaration):
                         yield from _row(replaced(statement, [node], member), expander, frame)
                     elif _says_more(statement) or (subject.plate, labels) not in self._defined:
-                        yield _declaration(statement._replace(names=(member,)), expander, frame)
+                        own = self._from_the_start(statement, expander, frame)
+                        yield _declaration(own._replace(names=(member,)), expander, frame)
+
+    def _from_the_start(
+        self, statement: ast.Declaration, expander: Expander, frame: Frame
+    ) -> ast.Declaration:
+        """The first of the decisions that are given `result[t-1]` has no such thing to know."""
+
+        def exists(node: ast.Expression) -> bool:
+            match node:
+                case ast.Indexed(_, name, ast.Arithmetic(_, ("-",)) as index):
+                    step = label_value(expander.label(expander.expand(index, frame), {}) or "")
+                    start = "0" if name.text in self._with_step_zero else "1"
+                    labels = self._scope.plates.get(name.text, [[start]])[0]
+                    return step is None or any((label_value(s) or 0) <= step for s in labels)
+            return True
+
+        if statement.keyword != "decision" or not statement.parents:
+            return statement
+        return statement._replace(parents=tuple(filter(exists, statement.parents)))
+
+    @cached_property
+    def _with_step_zero(self) -> set[str]:
+        subjects = (node for each in self._definitions for node in _subjects(each))
+        steps = (node for node in subjects if isinstance(node, ast.Indexed))
+        return {n.name.text for n in steps if getattr(n.position, "digits", "") == "0"}
 
 
 def _with_step(scope: Scope, statement: ast.Statement) -> ast.Statement:

@@ -118,8 +118,8 @@ def axes_of(
         for s, subject in bare or declared
     ]
     is_plate = any(
-        found is not None and (position.is_set or position.labels is None)
-        for (_, subject), labels in zip(bare or declared, given, strict=True)
+        found is not None and (position.is_set or position.labels is None or s.keyword != "var")
+        for (s, subject), labels in zip(bare or declared, given, strict=True)
         for position, found in zip(subject.positions, labels, strict=True)
     )
     columns = [

@@ -276,6 +276,14 @@ class _Mistake:
             return None
 
     def _in_diagram(self) -> Diagnostic | None:
+        thousands = re.compile(r"(?<=[0-9])(?:,[0-9]{3})+\b").match(self.text, self.at)
+        if (
+            thousands
+            and self.first_word in ("U", "utility")
+            and self.text[self.at - 2 :][:2] != " 0"
+        ):
+            digits = thousands[0].replace(",", "")
+            return self._repaired("a number is written without commas", *thousands.span(), digits)
         if re.fullmatch(r"utility *", self.text[: self.at]) and self.found == "=":
             return self._repaired("a utility needs a name", len("utility"), self.at, " payoff ")
         if self.first_word == "decision" and self.found in ("|", "~"):

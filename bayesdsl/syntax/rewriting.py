@@ -120,7 +120,9 @@ def needs_expansion(statement: ast.Statement) -> bool:
     ):
         return True
     if isinstance(statement, ast.Declaration):
-        positions = (name.position for name in statement.names if isinstance(name, ast.Indexed))
+        positions = [name.position for name in statement.names if isinstance(name, ast.Indexed)]
+        if positions and statement.keyword != "var":
+            return True
         if any(isinstance(p, ast.Indices | ast.Comparison) or is_collection(p) for p in positions):
             return True
     return "for" in statement.span.text and any(

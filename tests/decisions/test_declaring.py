@@ -47,6 +47,7 @@ def answer(program, query="E(utility)"):
         "utility fun = cases(tent: 70, not tent and rain: 0, otherwise: 100)",
         "utility fun; U(fun | tent) = 70; U(fun | otherwise) = 100 * count(not rain)",
         "utility fun; table U(fun | rain, tent) { *, true: 70; true, false: 0; otherwise: 10^2 }",
+        "utility u; table U(u | tent, rain = [false, true]) { true: 70, 70; otherwise: 100, 0 }",
         "utility k = 100; utility a = -30 * count(tent)\nutility b = -100 * count(rain and ~tent)",
     ],
 )
@@ -83,6 +84,19 @@ def test_steps_are_in_order_without_arrows_and_where_may_count_them():
     assert answer(program) == Fraction(7, 4)
 
 
+@pytest.mark.parametrize("win", ["win[1..2]", "win[]"])
+@pytest.mark.parametrize(
+    "decisions",
+    ["decision dare[1..2] given win[t-1]", "decision dare[1]; decision dare[2] given win[1]"],
+)
+def test_a_step_may_be_given_the_one_before(win, decisions):
+    program = f"""var lucky, {win}; {decisions}
+        P(lucky) = 0.5; P(win[t] | not dare[t]) = 0.55
+        P(win[t] | dare[t], lucky) = 0.9; P(win[t] | dare[t], not lucky) = 0.1
+        utility total = count(win[1..2])"""
+    assert answer(program) == Fraction("0.5") + Fraction("0.41") + Fraction("0.275")
+
+
 def test_the_new_words_are_names_too():
     program = """
         var decision, utility, U, value
@@ -107,6 +121,7 @@ def test_saving_keeps_the_answer(program, ending, bayes, tmp_path):
     assert answer((tmp_path / "second.bayes").read_text()) == answer(program)
 
 
+@pytest.mark.filterwarnings("ignore::bayesdsl.BayesWarning")
 def test_the_public_diagrams_keep_their_answers_as_programs(corpus, tmp_path):
     for path in sorted((corpus / "decisions").iterdir()):
         model = bayesdsl.load(path)
@@ -125,12 +140,12 @@ def test_show():
 
 def test_a_session_edits_a_diagram():
     session = bayesdsl.Session()
-    session.run(PICNIC)
+    session.execute(PICNIC)
     with pytest.raises(bayesdsl.BayesError, match="there is no utility"):
-        session.run("query P(tent)")
-    session.run(ROWS + "utility rent")
+        session.execute("query P(tent)")
+    session.execute(ROWS + "utility rent")
     with pytest.raises(bayesdsl.BayesError, match="rent has no table"):
-        session.run("query P(tent)")
+        session.execute("query P(tent)")
     for edit, value in [
         ("utility rent = 0", BEST),
         ("U(fun | tent) = 100", 100),
@@ -140,8 +155,8 @@ def test_a_session_edits_a_diagram():
         ("var tent; P(tent) = 0.5", 5),
         ("decision tent", 10),
     ]:
-        session.run(edit)
-        assert session.run("query E(utility)")[0].exact == value, edit
+        session.execute(edit)
+        assert session.execute("query E(utility)")[0].exact == value, edit
 
 
 def test_learning_beside_decisions(bayes, tmp_path):
@@ -181,7 +196,7 @@ def test_completion(typed, offered):
 def test_the_words_are_keywords_only_where_they_act_so():
     text = "decision d; utility u = 1; explain decide; utility ~ bernoulli(1); query E(utility)"
     keywords = [text[start:end] for start, end, role in tokens(text) if role == "keyword"]
-    assert keywords == ["decision", "utility", "explain", "decide", "query"]
+    assert keywords == ["decision", "utility", "explain", "decide", "~", "query"]
 
 
 def test_layout(bayes, tmp_path):

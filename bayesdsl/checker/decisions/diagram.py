@@ -87,6 +87,9 @@ def _utility_of(draft: Draft, row: _Written) -> str:
     if not _is_utility_row(row) and name in scope.decisions:
         hint = f"remove this; to force a choice, ask with  do({scope.variable(name).event_text(0)})"
         hint += f"\nif it is left to chance, declare it with  var {spelt}"
+        if isinstance(row, ast.Row) and row.value.span.text == "0":
+            case = " and ".join(map(expression_text, (*head.arguments, *head.given)))
+            hint = f"to rule that choice out, end its decision line with  where not ({case})"
         message = f"{spelt} is a decision, so it is chosen and has no probabilities"
         raise error("bad-diagram", message, head.span, hint)
     if is_named and name and not scope.defines(name):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 
 from bayesdsl.checker.coverage import Covering, coverage
 from bayesdsl.checker.domains import is_event, variable_of_term
@@ -19,9 +20,9 @@ from bayesdsl.checker.table_blocks import Layout, parents_of, table_rules
 from bayesdsl.checker.table_messages import Gap, Overlap, TableCases, UtilityHead, missing_table
 from bayesdsl.diagnostics import BayesError, Span, error, located_at
 from bayesdsl.model.conditionals import Conditional, Deterministic
-from bayesdsl.model.names import spell_variable
+from bayesdsl.model.names import spell_state, spell_variable
 from bayesdsl.model.numbers import number_label
-from bayesdsl.model.terms import TRUE, Constant, Term, Undefined, as_number, combine
+from bayesdsl.model.terms import TRUE, Constant, Leaf, Term, Undefined, as_number, combine
 from bayesdsl.model.variables import Variable
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text
@@ -58,6 +59,8 @@ def _value(lowering: Lowering, node: ast.Expression) -> Term:
     if is_distribution(lowering, node):
         message = "a utility is one number in each case, and this is a distribution"
         hint = f"name the draw, and use that name:  amount ~ {text}"
+        if isinstance(node, ast.Enclosed):
+            hint = "write a row for each case, or  cases(condition: number, ..., otherwise: number)"
         raise error("bad-diagram", message, node.span, hint)
     named = lowering.references.find(node)
     if is_event(lowering, node) or (named and named.is_boolean):
@@ -68,7 +71,7 @@ def _value(lowering: Lowering, node: ast.Expression) -> Term:
 
 def utility_rules(lowering: Lowering, head: UtilityHead, row: _Written) -> list[Rule]:
     if isinstance(row, ast.TableBlock):
-        return table_rules(lowering, Layout(head, (0,), parents_of(lowering, head, row.head)), row)
+        return _table_rules(lowering, head, row)
     if row.where or row.is_proportional:
         hint = f"write it like  U({spell_variable(head.name)} | condition) = 10"
         raise error("bad-row", "a row of a utility gives a number, and no more", row.span, hint)
@@ -78,6 +81,24 @@ def utility_rules(lowering: Lowering, head: UtilityHead, row: _Written) -> list[
     )
     refuse_unused_parent(lowering, plain)
     return [Rule(row.head.span, condition, (Entry(0, value, row.value.span),))]
+
+
+def _table_rules(lowering: Lowering, head: UtilityHead, block: ast.TableBlock) -> list[Rule]:
+    """In `table U(profit | size, demand = [high, low])`, the last parent gives the columns."""
+    match block.head.given:
+        case [*keys, ast.Comparison(span, ("=",), (name, ast.Enclosed(_, "[", items)))]:
+            *parents, across = parents_of(lowering, head, block.head._replace(given=(*keys, name)))
+        case _:
+            layout = Layout(head, (0,), parents_of(lowering, head, block.head))
+            return table_rules(lowering, layout, block)
+    columns, size = tuple(each(partial(lowering.state, across), items)), len(across.states)
+    if sorted(columns) != list(range(size)):
+        hint = f"write  {expression_text(name)} = [{', '.join(map(spell_state, across.states))}]"
+        raise error("table-shape", "the columns name each state once", span, hint)
+    rules = table_rules(lowering, Layout(head, columns, tuple(parents)), block)
+    place = Leaf(across.name, tuple(map(columns.index, range(size))))
+    values = (combine("select", [place, *(e.value for e in rule.entries)]) for rule in rules)
+    return [r._replace(entries=(Entry(0, v, r.head),)) for r, v in zip(rules, values, strict=True)]
 
 
 def _from_rules(
