@@ -78,10 +78,10 @@ def test_steps():
 
 def test_steps_are_in_order_without_arrows_and_where_may_count_them():
     program = """
-        offer[1..2] ~ uniform(1..2)
-        decision take[1..2] given offer[t] where count(take[1..t]) <= 1
+        offer[1..3] ~ uniform(1..2)
+        decision take[1..3] given offer[t] where count(take[1..t]) <= 1
         utility price[t] = offer[t] * count(take[t])"""
-    assert answer(program) == Fraction(7, 4)
+    assert answer(program) == Fraction(15, 8)
 
 
 @pytest.mark.parametrize("win", ["win[1..2]", "win[]"])

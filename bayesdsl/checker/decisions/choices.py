@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import islice
 
 from bayesdsl.checker.draft import Draft
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.table_messages import TableCases
-from bayesdsl.diagnostics import error
+from bayesdsl.diagnostics import Span, error
 from bayesdsl.model.decisions import Ban, Decision
-from bayesdsl.model.diagrams import unfold
+from bayesdsl.model.diagrams import term_diagram, unfold
 from bayesdsl.model.names import spell_state, spell_variable
 from bayesdsl.model.network import reachable
 from bayesdsl.model.numbers import Number, label_value
 from bayesdsl.model.references import Member, plate_name
-from bayesdsl.model.terms import Term, evaluate, restrict
+from bayesdsl.model.terms import TRUE, Term, combine, evaluate, restrict
 from bayesdsl.model.variables import Variable
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text
@@ -24,8 +23,8 @@ from bayesdsl.syntax.printer import expression_text
 MAX_BANS = 100_000
 
 
-def define_decision(draft: Draft, name: str, line: ast.Declaration) -> None:
-    """Its parents are what it is given, and the other decisions that its `where` names."""
+def define_decision(draft: Draft, name: str, line: ast.Declaration) -> Term | None:
+    """Gives its `where`. Its parents are what it is given, and the decisions that this names."""
     scope, lowering = draft.scope, Lowering(draft.scope)
     parents = draft.parents[name] = dict(draft.stated_parents.get(name, {}))
     condition = lowering.events(line.where) if line.where else None
@@ -48,34 +47,51 @@ def define_decision(draft: Draft, name: str, line: ast.Declaration) -> None:
             raise error("wrong-kind", message, node.span, hint)
         if other != name:
             parents.setdefault(other, node.span)
-    known, own = list(map(scope.variable, parents)), scope.variables[name]
-    bans = _bans(own, known, condition, line) if condition else ()
-    sizes = tuple(len(parent.states) for parent in known)
-    draft.conditionals[name] = Decision(tuple(parents), sizes, len(own.states), name, bans)
+    sizes = tuple(len(scope.variable(parent).states) for parent in parents)
+    size = len(scope.variables[name].states)
+    draft.conditionals[name] = Decision(tuple(parents), sizes, size, name)
+    return condition
 
 
-def _bans(
-    own: Variable, parents: list[Variable], condition: Term, line: ast.Declaration
-) -> tuple[Ban, ...]:
+def forbid(draft: Draft, name: str, conditions: Mapping[str, Term], span: Span) -> None:
+    """Bans what the `where` of a decision rules out. `conditions` has those of all decisions."""
+    table, own = draft.conditionals[name], draft.scope.variables[name]
+    assert isinstance(table, Decision)
+    parents, choices = list(map(draft.scope.variable, table.parents)), range(table.size)
+
     def branching(parent: Variable) -> tuple[int, Callable[[Term], list[Term]]]:
         states = range(len(parent.states) or 1)
         return len(states), lambda term: [restrict(term, parent.name, state) for state in states]
 
-    diagram, ends = unfold(condition, list(map(branching, parents)))
-    span, bans = line.where[0].span.to(line.where[-1].span), list[Ban]()
-    for outcome, term in enumerate(ends):
-        allowed = [evaluate(term, {own.name: choice}) for choice in range(len(own.states))]
-        if not any(allowed) or not all(isinstance(each, bool) for each in allowed):
+    diagram, ends = unfold(conditions[name], list(map(branching, parents)))
+    rows = [[evaluate(term, {name: choice}) for choice in choices] for term in ends]
+    if not all(map(any, rows)):
+        _refuse_dead_end(draft, name, conditions, span)
+    bans: list[Ban] = []
+    for outcome, allowed in enumerate(rows):
+        if not all(isinstance(each, bool) for each in allowed):
             when = TableCases(own, parents, diagram).when(outcome)
-            fault = "has no value" if any(allowed) else "leaves no choice"
-            raise error("undefined", f"this {fault}{when}", span)
-        banned = [choice for choice, is_allowed in enumerate(allowed) if not is_allowed]
-        for case in islice(diagram.cases([outcome]), MAX_BANS + 1) if banned else ():
+            raise error("undefined", f"this has no value{when}", span)
+        banned = [choice for choice in choices if not allowed[choice]] if any(allowed) else []
+        for case in diagram.cases([outcome]) if banned else ():
             bans += [((*case, *[None] * len(parents))[: len(parents)], each) for each in banned]
             if len(bans) > MAX_BANS:
                 message = f"this forbids a choice in more than {MAX_BANS:,} cases"
                 raise error("too-large", message, span, "sum up what it reads in a variable")
-    return tuple(bans)
+    draft.conditionals[name] = replace(table, forbidden=tuple(bans))
+
+
+def _refuse_dead_end(draft: Draft, name: str, conditions: Mapping[str, Term], span: Span) -> None:
+    """A case may be left without a choice only if earlier decisions are kept from reaching it."""
+    own = draft.scope.variables[name]
+    named = reachable([name], lambda each: conditions.get(each, TRUE).variables)
+    earlier = [condition for n, condition in conditions.items() if n in named and n != name]
+    choices = (restrict(conditions[name], name, choice) for choice in range(len(own.states)))
+    stuck = combine("and", [combine("not", [combine("or", choices)]), *earlier])
+    names, diagram, outcomes = term_diagram(stuck)
+    if True in outcomes:
+        cases = TableCases(own, list(map(draft.scope.variable, names)), diagram)
+        raise error("undefined", f"this leaves no choice{cases.when(outcomes.index(True))}", span)
 
 
 def order_steps(draft: Draft) -> None:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from bayesdsl.checker.decisions.choices import define_decision, order_steps
+from bayesdsl.checker.decisions.choices import define_decision, forbid, order_steps
 from bayesdsl.checker.decisions.utilities import define_utility
 from bayesdsl.checker.draft import Draft
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.rows import subject_of
 from bayesdsl.checker.sequences import usable_network
-from bayesdsl.diagnostics import BayesError, Diagnostic, Related, error, misspelt
+from bayesdsl.diagnostics import BayesError, Diagnostic, Related, Span, error, misspelt
 from bayesdsl.model.decisions import check_diagram
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
+from bayesdsl.model.terms import Term
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text, list_text
 from bayesdsl.syntax.rewriting import drawn_rows
@@ -24,6 +25,7 @@ _Written = ast.Row | ast.TableBlock
 def define_diagram(draft: Draft, statements: Iterable[ast.Statement]) -> list[ast.Statement]:
     """Makes the decisions and the utilities, and gives the statements about all else."""
     scope, rows = draft.scope, dict[str, list[_Written]]()
+    conditions, places = dict[str, Term](), dict[str, Span]()
     rest = list(_others(draft, statements, rows))
     for name in (*scope.decisions, *scope.utilities):
         if name not in draft.imported:
@@ -32,9 +34,14 @@ def define_diagram(draft: Draft, statements: Iterable[ast.Statement]) -> list[as
             draft.statements[name] = [*rows.get(name, ())] or [line]
             with draft.report.attempt(line.span):
                 if name in scope.decisions:
-                    define_decision(draft, name, line)
+                    if condition := define_decision(draft, name, line):
+                        conditions[name] = condition
+                        places[name] = line.where[0].span.to(line.where[-1].span)
                 else:
                     define_utility(draft, name, line, rows.get(name, []))
+    for name, span in places.items():
+        with draft.report.attempt(span):
+            forbid(draft, name, conditions, span)
     return rest
 
 
