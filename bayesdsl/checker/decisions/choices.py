@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from fractions import Fraction
+from itertools import pairwise, product
 
 from bayesdsl.checker.draft import Draft
 from bayesdsl.checker.expressions import Lowering
@@ -13,7 +15,7 @@ from bayesdsl.model.decisions import Ban, Decision
 from bayesdsl.model.diagrams import term_diagram, unfold
 from bayesdsl.model.names import spell_state, spell_variable
 from bayesdsl.model.network import reachable
-from bayesdsl.model.numbers import Number, label_value
+from bayesdsl.model.numbers import label_value
 from bayesdsl.model.references import Member, plate_name
 from bayesdsl.model.terms import TRUE, Term, combine, evaluate, restrict
 from bayesdsl.model.variables import Variable
@@ -102,11 +104,11 @@ def order_steps(draft: Draft) -> None:
     tables = draft.conditionals
     members = [name for name in draft.scope.decisions if isinstance(name, Member)]
     members = [name for name in members if name in tables and name not in draft.imported]
-    steps = {name: step for name in members if (step := _step(name)) is not None}
-    pairs: list[tuple[str, str]] = []
-    for name, step in steps.items():
-        before = max((each for each in steps.values() if each < step), default=None)
-        pairs += [(earlier, name) for earlier, each in steps.items() if each == before]
+    steps: dict[Fraction, list[str]] = {}
+    for name in members:
+        if not name.indices[1:] and (step := label_value(name.indices[0])) is not None:
+            steps.setdefault(step, []).append(name)
+    pairs = [pair for a, b in pairwise(sorted(steps)) for pair in product(steps[a], steps[b])]
     last: dict[tuple[str, tuple[str, ...]], str] = {}
     for name in members:
         key = name.name, tables[name].parents
@@ -116,7 +118,7 @@ def order_steps(draft: Draft) -> None:
     def behind(name: str) -> set[str]:
         return reachable([name], lambda each: tables[each].parents if each in tables else ())
 
-    for earlier, later in pairs:
+    for earlier, later in dict.fromkeys(pairs):
         table = tables[later]
         assert isinstance(table, Decision)
         if earlier not in behind(later) and later not in behind(earlier):
@@ -126,7 +128,3 @@ def order_steps(draft: Draft) -> None:
                 parent_sizes=(*table.parent_sizes, len(draft.scope.variables[earlier].states)),
                 forbidden=tuple(((*case, None), choice) for case, choice in table.forbidden),
             )
-
-
-def _step(member: Member) -> Number | None:
-    return None if member.indices[1:] else label_value(member.indices[0])
