@@ -83,7 +83,12 @@ def _unordered(network: Network, first: str, second: str, places: Mapping[str, S
         f"nothing says which decision is taken first: {one} and then {other},"
         f" or {other} and then {one}"
     )
-    hint = f"for the first order, add  {one}  to what {other} is given; or else the reverse"
+    after_first, after_second = (
+        ", ".join(map(spell_variable, (*network.parents(later), earlier)))
+        for earlier, later in ((first, second), (second, first))
+    )
+    hint = f"for the first order, {other} needs  given {after_first}\n"
+    hint += f"for the second, {one} needs  given {after_second}"
     return error("decision-order", message, places.get(second), hint)
 
 
