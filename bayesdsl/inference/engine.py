@@ -14,7 +14,7 @@ from itertools import product
 from operator import itemgetter
 from typing import TYPE_CHECKING, TypeVar
 
-from bayesdsl.diagnostics import Undetermined, error, listing
+from bayesdsl.diagnostics import BayesError, Undetermined, error, listing
 from bayesdsl.inference.answers import (
     Batch,
     Best,
@@ -32,7 +32,7 @@ from bayesdsl.inference.temporal import TooWide
 from bayesdsl.inference.variable_elimination import VariableElimination
 from bayesdsl.model.evidence import NO_EVIDENCE, Evidence, Rows
 from bayesdsl.model.hybrid import without_thresholds
-from bayesdsl.model.numbers import Number
+from bayesdsl.model.numbers import ZERO, Number
 from bayesdsl.model.question import Question, Target
 from bayesdsl.model.references import Twin, declared_name
 from bayesdsl.model.terms import Term, Value
@@ -113,7 +113,19 @@ class Engine(Dispatcher):
     def mean(self, term: Term, evidence: Evidence) -> Number:
         """That of a term in a hybrid question."""
         value = without_thresholds(term)
-        return self.solved([value], evidence, lambda solution: solution.mean(value))
+        try:
+            return self.solved([value], evidence, lambda solution: solution.mean(value))
+        except BayesError as failure:
+            behind = self.network.declared_ancestors(term.variables).difference(evidence.states)
+            decisions = [name for name in self.network.decisions if name in behind]
+            if not decisions or failure.diagnostics[0].code != "too-large":
+                raise
+        # The integral for one choice is simpler than that for all of them together.
+        total: Number = ZERO
+        for choice, chance in enumerate(self.joint(decisions[:1], evidence).probabilities):
+            case = Evidence.merged([evidence, Evidence({decisions[0]: choice})])
+            total += chance * self.mean(term, case) if chance else ZERO
+        return total
 
     def distribution(
         self, term: Term, evidence: Evidence, *, exact: bool = True

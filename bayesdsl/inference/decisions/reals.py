@@ -20,16 +20,17 @@ from bayesdsl.model.conditionals import Conditional, Table
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.hybrid import Hybrid
 from bayesdsl.model.intervals import INF, Cell
+from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network, reachable
 from bayesdsl.model.numbers import ONE, ZERO, Inexact, Integrated, Number, to_decimal
 from bayesdsl.model.question import Question
 from bayesdsl.model.references import Twin
-from bayesdsl.model.terms import Constant, Leaf, Term, ValueOf, combine
+from bayesdsl.model.terms import Leaf, Term, ValueOf
 from bayesdsl.model.transforms.partition import Partition
 from bayesdsl.model.variables import Variable
 
 MAX_INTEGRALS = 5000
-_TAIL = 1e-9
+_TAIL, _MOST_VALUES = 1e-10, 300
 
 
 class _Group:
@@ -58,23 +59,27 @@ class _Group:
         self.network = Network({name: network.variables[name] for name in tables}, tables)
 
     def list_values(self, count: str, chance: Callable[[Question], Number]) -> float:
-        """Makes an output of a count that a decision sees. Gives the chance of its last state.
+        """Makes an output of a count that a decision sees. Gives the error that this makes.
 
-        That state holds all the values in the tail, for which the policy has just one rule.
+        The values in the far tail are left out, and follow the rule for the last one listed.
         """
-        whole, last = chance(Question(self.network, (), self.known)), 4
-        while True:
-            tail = Evidence.merged([self.known, Evidence(events=(_at_least(count, last),))])
-            share = 0.0
+        rest = whole = chance(Question(self.network, (), self.known))
+        for last in range(_MOST_VALUES):
             with suppress(ImpossibleEvidence):
-                share = float(chance(Question(self.network, (), tail)) / whole)
-            if share < _TAIL or last > MAX_INTEGRALS:
+                seen = replace(self.known, states={**self.known.states, count: last})
+                rest -= chance(Question(self.network, (), seen))
+            share, doubt = abs(float(rest / whole)), float(getattr(rest / whole, "error", 0))
+            if share < _TAIL + doubt:
                 break
-            last += last // 2
+        else:
+            spelt = spell_variable(count)
+            message = f"a decision sees the count {spelt}, which has too many values beside reals"
+            hint = f"let it see a summary in place of {spelt}:  var level = min({spelt}, 10)"
+            raise error("too-large", message, hint=hint)
         cells: list[Cell] = [*((value, value) for value in range(last)), (last, INF)]
         self.listed[count] = Partition(cells, [], None).variable(count)
         self.outputs.append(count)
-        return share
+        return (share + doubt) * (last + 1)
 
     def tabulated(
         self, targets: tuple[Term, ...], answer: Callable[[Question], Number]
@@ -88,9 +93,7 @@ class _Group:
         for case in _cases({**network.variables, **self.listed}, scope):
             numbers.append(ZERO)
             if all(self._seen.get(name, state) == state for name, state in case.items()):
-                tails = [n for n, each in self.listed.items() if case[n] == len(each.states) - 1]
-                events = (*known.events, *(_at_least(name, case.pop(name)) for name in tails))
-                evidence = replace(known, states={**known.states, **case}, events=events)
+                evidence = replace(known, states={**known.states, **case})
                 with suppress(ImpossibleEvidence):
                     numbers[-1] = answer(Question(network, targets, evidence))
         errors = [number.error for number in numbers if isinstance(number, Integrated)]
@@ -168,10 +171,6 @@ def _groups(problem: Problem, relevant: Collection[str]) -> Iterator[set[str]]:
 
 def _uniform(variable: Variable) -> Conditional:
     return Table((), (), len(variable.states), (ONE,) * len(variable.states))
-
-
-def _at_least(count: str, value: int) -> Term:
-    return combine(">=", (ValueOf(count), Constant(value)))
 
 
 def _cases(variables: Mapping[str, Variable], names: Sequence[str]) -> Iterator[dict[str, int]]:
