@@ -31,7 +31,7 @@ def mean_over_counts(
     evidence: Evidence,
     finite_mean: Callable[[Engine, Term, Evidence], Number],
 ) -> Number:
-    network = engine.lowered((), evidence, KEEPING_SEQUENCES).network
+    network = engine.lowered([term], evidence, KEEPING_SEQUENCES).network
     polynomial = polynomial_form(inlined(network.conditional, term))
     coefficients = list(polynomial.values())
     rate = max(map(growth, coefficients))

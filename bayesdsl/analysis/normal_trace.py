@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesdsl.checker.queries import Expectation, Probability, Query
+from bayesdsl.checker.queries import Expectation, Probability, Query, terms_of
 from bayesdsl.checker.summaries import Moment
 from bayesdsl.inference.continuous.equations import linear, weighted_sum
 from bayesdsl.inference.continuous.kalman import kalman
@@ -31,6 +31,7 @@ def normal_trace(
     query: Query, engine: Engine, evidence: Evidence, last: int, ahead: int, smoothed: bool
 ) -> NormalTrace:
     """Moments of sums of normals, and the chance of a comparison. Else raises `Unsolved`."""
+    engine.require_identified(terms_of(query), evidence)
     network, _, evidence = engine.lowered([], evidence, KEEPING_SEQUENCES)
     event = query.event if isinstance(query, Probability) and not query.targets else TRUE
     if isinstance(query, Expectation | Moment):

@@ -79,4 +79,4 @@ def bare_network(draft: Draft) -> Network:
 
     conditionals = {name: conditional(name, name) for name in scope.variables}
     sequences = {name: template(name) for name in scope.sequences}
-    return Network(scope.variables, conditionals, sequences, draft.facts)
+    return Network(scope.variables, conditionals, sequences, draft.facts, tuple(scope.utilities))

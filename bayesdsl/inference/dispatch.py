@@ -148,10 +148,8 @@ class Dispatcher:
         If `checked`, a `do` whose effect on the targets is not identifiable is refused.
         """
         question = _question((self.network, tuple(targets), evidence))
-        if evidence.interventions and checked and self.network.hidden:
-            from bayesdsl.model.identification.refusal import refuse_unidentified
-
-            refuse_unidentified(question)
+        if evidence.interventions and checked:
+            self.require_identified(targets, evidence)
         if self.network.decisions:
             question = question._replace(network=self.under_policy(evidence))
         if self.network.facts:
@@ -159,6 +157,16 @@ class Dispatcher:
 
             question = apply_facts(question, self._networks)
         return lower(question, self._networks, transforms)
+
+    def require_identified(
+        self, targets: Iterable[Target], evidence: Evidence, *, one_by_one: bool = False
+    ) -> None:
+        """Refuses a `do` whose effect on the targets rests on the tables of hidden variables."""
+        if evidence.interventions and self.network.hidden:
+            from bayesdsl.model.identification.refusal import refuse_unidentified
+
+            question = Question(self.network, tuple(targets), evidence)
+            refuse_unidentified(question, one_by_one=one_by_one)
 
     def made_uniform(self) -> Self:
         """An engine on which assumed variables are uniform, for the likelihoods of their states."""

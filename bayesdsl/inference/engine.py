@@ -171,10 +171,8 @@ class Engine(Dispatcher):
     ) -> PosteriorMarginals:
         """The names may be those of whole sequences."""
         if evidence.interventions and self.network.hidden:
-            from bayesdsl.model.identification.refusal import refuse_unidentified
-
             # Each marginal may be identifiable, though their joint is not.
-            refuse_unidentified(Question(self.network, tuple(names), evidence), one_by_one=True)
+            self.require_identified(names, evidence, one_by_one=True)
             network, _, evidence = self.lowered(names, evidence, KEEPING_SEQUENCES, checked=False)
             return self.on(network).all_marginals(names, evidence, exact=exact)
 

@@ -47,7 +47,10 @@ def check(seed):
         free = {name for name, size in zip(parents, value.shape, strict=True) if size > 1}
         assert free - y - x - z == set(found.arbitrary), seed
     else:
-        assert has_hedge(parents, y | z, x, hidden), seed
+        # Where it makes no difference to set some conditions instead, that has a hedge too.
+        for moved in subsets(z):
+            if np.allclose(world.effect(y, x | moved, z - moved), world.effect(y, x, z), 1e-12, 0):
+                assert has_hedge(parents, y | z - moved, x | moved, hidden), seed
         singles = {(name,) for name in hidden if identify(parents, y, x, z, hidden - {name})}
         assert set(found.measure) == singles or not (singles or found.measure[1:]), seed
         assert identify(parents, y, x, z, hidden - set(found.measure[0])), seed

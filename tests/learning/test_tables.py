@@ -132,7 +132,7 @@ def test_a_hidden_markov_model_agrees_with_hmmlearn(folder):
     hmm = pytest.importorskip("hmmlearn.hmm")
     seen = write_weather(folder, 2000).astype(int)[:, None]
     model = folder.model(
-        "var sky[]: {a, b} given sky[t-1]; var umbrella[] given sky[t]\n"
+        "var sky[]: {a, b} given sky[t-1] with hidden = false; var umbrella[] given sky[t]\n"
         'learn tables from "d.csv" with smoothing = 0'
     )
     peer = hmm.CategoricalHMM(2, n_iter=500, tol=1e-7, init_params="")
@@ -157,7 +157,7 @@ def test_a_hidden_markov_model_with_measurements_and_gaps(folder):
     assert means == pytest.approx([-4, 0], abs=0.25)
 
 
-UNREACHED = """var sky[]: {a, b}; var seen[] given sky[t]
+UNREACHED = """var sky[]: {a, b} with hidden = false; var seen[] given sky[t]
 P(sky[1] = a) = 1; P(sky[t] = a | sky[t-1] = a) = 1; P(sky[t] = a | sky[t-1] = b) = 0.5
 learn tables from "d.csv" with smoothing = 0
 """

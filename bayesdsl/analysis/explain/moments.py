@@ -11,7 +11,7 @@ from bayesdsl.analysis.expectation import Masses, distributions, mean_of
 from bayesdsl.analysis.explain.families import law_of, value_given
 from bayesdsl.analysis.explain.structure import inlined
 from bayesdsl.analysis.summaries import independent_groups, variance, variance_of
-from bayesdsl.checker.queries import Expectation
+from bayesdsl.checker.queries import Expectation, terms_of
 from bayesdsl.checker.summaries import Moment, Quantile
 from bayesdsl.diagnostics import BayesError
 from bayesdsl.model.linear import addends
@@ -65,6 +65,7 @@ class _Moments:
     def __init__(self, state: State, question: Expectation | Moment | Quantile) -> None:
         self._question, self._draft = question, state.program.draft
         evidence = state.evidence_under(question.condition)
+        state.engine.require_identified(terms_of(question), evidence)
         self._network, _, self._known = state.engine.lowered((), evidence, KEEPING_SEQUENCES)
         self._engine = state.engine.on(self._network)
         self._given = tuple(map(expression_text, question.call.given))

@@ -38,6 +38,9 @@ class Problem:
 
     def __init__(self, state: State, question: Probability, event_text: str) -> None:
         evidence = state.evidence_under(question.condition)
+        state.engine.require_identified(
+            [question.event, *(v.name for v in question.targets)], evidence
+        )
         network, _, self.known = state.engine.lowered((), evidence, KEEPING_SEQUENCES)
         self.network, self.engine = network, state.engine.on(network)
         self.draft = state.program.draft

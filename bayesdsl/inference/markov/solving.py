@@ -134,6 +134,7 @@ class LongRun:
         terms: Sequence[Term],
         means: Sequence[Term],
     ) -> None:
+        engine.require_identified([condition, *terms, *means], evidence)
         network, _, evidence = engine.lowered((), evidence, KEEPING_SEQUENCES)
         network = with_tallies(network, [condition, *terms, *means])
         self._count, process = len(terms), Process(network, [condition, *terms, *means], ())
@@ -185,6 +186,7 @@ class Passage:
         terms: Sequence[Term],
         means: Sequence[Term],
     ) -> None:
+        engine.require_identified([condition, *terms, *means], evidence)
         network, _, evidence = engine.lowered((), evidence, KEEPING_SEQUENCES)
         every = (condition, *terms, *means)
         self.times = list(dict.fromkeys(time for term in every for time in firsts(term)))

@@ -15,7 +15,7 @@ from bayesdsl.model.identification.effects import Effect, ancestral_parents
 from bayesdsl.model.identification.estimands import free_in, size_of
 from bayesdsl.model.identification.graph import CausalGraph, members
 from bayesdsl.model.names import spell_variable
-from bayesdsl.model.references import Reference, declared_name
+from bayesdsl.model.references import Reference
 from bayesdsl.model.transforms.unrolling import require_tables, spelt_out
 from bayesdsl.results.identification import Identification, typeset
 from bayesdsl.runtime.counterfactuals import refuse_counterfactual
@@ -145,7 +145,7 @@ def _answer(state: State, asked: _Asked, hidden: Collection[str] | None) -> Iden
     outcomes, treatments = graph.bits(asked.outcomes), graph.bits(asked.treatments)
     effect = Effect(graph, outcomes, treatments, graph.bits(given), unseen)
     shown = dict.fromkeys(
-        declared_name(name) if declared_name(name) in unmeasured else name
+        name.name if isinstance(name, Reference) and name.name in unmeasured else name
         for name in graph.named(unseen)
     )
     result = Identification(asked.text, effect.is_identifiable(), tuple(shown))

@@ -10,6 +10,7 @@ from functools import reduce
 from itertools import chain, pairwise, product
 from operator import getitem, mul
 
+from bayesdsl.caching import Cache
 from bayesdsl.checker.conditions import Condition, Observation, condition_of
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.report import each
@@ -19,9 +20,10 @@ from bayesdsl.interpreter.context import Context
 from bayesdsl.interpreter.run import refuse_impossible
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.numbers import ZERO, Number
-from bayesdsl.model.question import Target
+from bayesdsl.model.question import Question, Target
 from bayesdsl.model.separation import Graph, Node, Visit
 from bayesdsl.model.terms import Term
+from bayesdsl.model.transforms import KEEPING_REALS, lower
 from bayesdsl.model.variables import cases_of
 from bayesdsl.results.independence import Basis, Independence
 from bayesdsl.runtime.state import State
@@ -84,7 +86,11 @@ def _answer(
         refuse_undefined(engine, [event], evidence)
     variables = [[name for each in group for name in _names_of(each)] for group in groups]
     names = list(chain(*variables))
-    network, _, evidence = engine.lowered([*names, *given], evidence, checked=False)
+    if state.is_bare:
+        question = Question(state.network, (*names, *given), evidence)
+        network, _, evidence = lower(question, Cache(), KEEPING_REALS)
+    else:
+        network, _, evidence = engine.lowered([*names, *given], evidence, checked=False)
     graph = Graph(network, names, evidence, given)
     later = len(names)
     for group in variables[:-1]:

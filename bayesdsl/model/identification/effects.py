@@ -173,7 +173,7 @@ class Effect:
             verb = "is" if named.bit_count() == 1 else "are"
             return (f"{listing(map(spell_variable, graph.named(named)))} {verb} not measured",)
         hedge = self._hedge(hidden)
-        cause = list(members(hedge & self.treatments or hedge & self._exchanged[0]))[-1]
+        cause = list(members(hedge & self._exchanged[0]))[-1]
         direct = graph.descendants(graph.children[cause] & hidden, hidden) & hidden | 1 << cause
         effects = sum(1 << node for node in members(hedge) if graph.parents[node] & direct)
         path = _confounding_path(graph, cause, effects, hedge, hidden)

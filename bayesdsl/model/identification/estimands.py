@@ -15,6 +15,8 @@ from typing import NamedTuple, TypeAlias
 from bayesdsl.model.identification.graph import Bits, CausalGraph, members
 
 _MOST_JOINED = 12
+_LONGEST_NESTED = 20
+"""A longer sum within a sum is merged with it, which keeps formulas shallow."""
 
 
 class Chance(NamedTuple):
@@ -113,6 +115,11 @@ class Simplifier:
                 if size_of(simpler) < size_of(inside):
                     return self.summed(over, product([inner - inside, simpler]))
                 return summation(over | variable, inner)
+        for factor, exponent in in_order(body)[-1:]:
+            if isinstance(factor, Summation) and exponent == 1 and factor.size > _LONGEST_NESTED:
+                others = body - {(factor, 1)}
+                if not factor.over & free_in(others):
+                    return summation(factor.over | variable, product([others, factor.body]))
         whole = self._joined(body)
         if whole and whole.subject & variable:
             return self.chance(whole.subject & ~variable, whole.given)
