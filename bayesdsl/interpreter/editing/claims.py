@@ -59,9 +59,10 @@ def claims_of(scope: Scope, statement: Written) -> list[Claim]:
             from bayesdsl.checker.decisions.utilities import utility_rules
 
             rules = utility_rules(lowering, UtilityHead(child.name, ()), statement)
-            parts = [statement] if isinstance(statement, ast.Row) else list(lines_of(statement))
-            pairs = zip(parts, rules, strict=True)
-            return [Claim(part.span, child, rule.condition, frozenset()) for part, rule in pairs]
+            lines = lines_of(statement) if isinstance(statement, ast.TableBlock) else ()
+            spans = [line.span for line in lines] or [statement.span]
+            pairs = zip(spans, rules, strict=False)
+            return [Claim(span, child, rule.condition, frozenset()) for span, rule in pairs]
         if isinstance(statement, ast.Row):
             statement = in_plain_form(lowering, child, statement)
             condition = row_condition(lowering, statement.head.given)
