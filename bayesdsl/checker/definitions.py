@@ -260,7 +260,7 @@ class _Expansion:
             for key, members in zip(keys, list(groups), strict=True):
                 self._members[key] = self._members[key][0], members
         self._defined = {
-            (subject.plate, labels)
+            (statement.keyword, subject.plate, labels)
             for statement in self._definitions
             if isinstance(statement, ast.Declaration) and not is_bare(statement)
             if not _may_be_true_or_false(statement.distribution)
@@ -293,7 +293,9 @@ class _Expansion:
                     member = subject.member(labels, expander, frame)
                     if not isinstance(statement, ast.Declaration):
                         yield from _row(replaced(statement, [node], member), expander, frame)
-                    elif _says_more(statement) or (subject.plate, labels) not in self._defined:
+                    elif _says_more(statement) or (
+                        (statement.keyword, subject.plate, labels) not in self._defined
+                    ):
                         own = self._from_the_start(statement, expander, frame)
                         yield _declaration(own._replace(names=(member,)), expander, frame)
 
@@ -341,7 +343,7 @@ def _with_step(scope: Scope, statement: ast.Statement) -> ast.Statement:
 
 def _says_more(statement: ast.Declaration) -> bool:
     """Whether it does more than name its variables."""
-    return statement != ast.Declaration(statement.span, statement.names, None, None, None)
+    return any(statement._replace(keyword="")[2:])
 
 
 def _may_be_true_or_false(distribution: ast.Expression | None) -> bool:

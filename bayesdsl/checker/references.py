@@ -82,7 +82,10 @@ class References:
                     raise outside(node.name.text, index_label(position), axis, node.span)
         if isinstance(node, ast.Name) and node.text not in self.scope.lets:
             raise self.scope.unknown_variable(node.text, node.span)
-        raise error("wrong-kind", f"{expression_text(node)} is not a variable", node.span)
+        text = expression_text(node)
+        is_total = text == "utility" and isinstance(node, ast.Arithmetic)
+        hint = "it is a sum; for its distribution, write  query P(utility)" if is_total else None
+        raise error("wrong-kind", f"{text} is not a variable", node.span, hint)
 
     def refuse_hyphenated(self, node: ast.Expression) -> None:
         """`cap-shape` reads as a subtraction."""

@@ -104,8 +104,9 @@ def _utility_of(draft: Draft, row: _Written) -> str:
         if unknown and not unknown.fix and name not in scope.plates:
             unknown = unknown._replace(hint=f"declare it:  utility {spelt}")
         raise BayesError(*filter(None, [unknown]))
-    if is_named and not name:
-        Lowering(scope).references.variable(head.arguments[0])
+    if is_named and isinstance(step := head.arguments[0], ast.Indexed):
+        if (name := step.name.text) not in scope.sequences:
+            Lowering(scope).references.variable(step)
     raise _not_a_utility(draft, row, name)
 
 

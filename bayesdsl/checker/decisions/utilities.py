@@ -62,6 +62,9 @@ def _value(lowering: Lowering, node: ast.Expression) -> Term:
         if isinstance(node, ast.Enclosed):
             hint = "write a row for each case, or  cases(condition: number, ..., otherwise: number)"
         raise error("bad-diagram", message, node.span, hint)
+    if "infinity" in ast.names_in(node) and not lowering.scope.defines("infinity"):
+        hint = "to rule a choice out, end its decision line with  where not (...)"
+        raise error("out-of-range", "a utility is a finite number", node.span, hint)
     named = lowering.references.find(node)
     if is_event(lowering, node) or (named and named.is_boolean):
         message = f"a utility is a number, and {text} is true or false"
