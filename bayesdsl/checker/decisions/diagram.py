@@ -105,7 +105,8 @@ def _utility_of(draft: Draft, row: _Written) -> str:
             unknown = unknown._replace(hint=f"declare it:  utility {spelt}")
         raise BayesError(*filter(None, [unknown]))
     if is_named and isinstance(step := head.arguments[0], ast.Indexed):
-        if (name := step.name.text) not in scope.sequences:
+        name = step.name.text
+        if name not in scope.sequences:
             Lowering(scope).references.variable(step)
     raise _not_a_utility(draft, row, name)
 
