@@ -30,6 +30,7 @@ from bayesdsl.model.terms import TRUE
 from bayesdsl.model.variables import cases_of
 from bayesdsl.runtime.state import State
 from bayesdsl.runtime.undefined import refuse_undefined
+from bayesdsl.syntax import ast
 
 if TYPE_CHECKING:
     from bayesdsl.analysis.bounds import Bounder
@@ -63,13 +64,24 @@ def calculated(state: State, calculation: Calculation) -> Number:
 
 
 def _bounder(state: State, questions: Sequence[Query]) -> Bounder | None:
-    """For a model whose facts leave something open, and for `lower` and `upper` in any."""
+    """For a model whose facts leave something open, and for `lower`, `upper` and `had` in any."""
     facts = state.network.facts
+    if any(map(_has_had, questions)):
+        from bayesdsl.analysis.counterfactual_bounds import CounterfactualBounder
+
+        return CounterfactualBounder(state, answers_of)
     if (not facts or facts.is_complete) and all(type(each) in ANSWERS for each in questions):
         return None
     from bayesdsl.analysis.bounds import Bounder
 
     return Bounder(state, answers_of)
+
+
+def _has_had(question: Query) -> bool:
+    """That of `lower` or `upper` stands further in."""
+    if type(question) in ANSWERS:
+        return question.condition.is_counterfactual
+    return ast.had_in(question.call) is not None
 
 
 def table(state: State, question: Query) -> Iterator[tuple[tuple[int, ...], Number | None]]:
@@ -132,9 +144,7 @@ def by_case(
     for case in cases_of(variables):
         states = {v.name: v.states[at] for v, at in zip(variables, case, strict=True)}
         try:
-            found.append(
-                (states, work(state.engine, state.evidence_under(condition.in_case(case))))
-            )
+            found.append((states, work(*state.world(condition.in_case(case)))))
         except ImpossibleEvidence:
             found.append((states, None))
     if all(answer is None for _, answer in found):

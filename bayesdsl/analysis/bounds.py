@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
+from bayesdsl.checker.conditions import Condition
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.facts import Bound, covariance, folded
 from bayesdsl.checker.let_uses import Symbol
@@ -26,6 +26,7 @@ from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.numbers import ZERO, Number
 from bayesdsl.model.question import Question, Target
 from bayesdsl.model.ratios import NotLinear, Quantity, RatioArithmetic
+from bayesdsl.model.response_types import CrossWorldSum
 from bayesdsl.model.simplex import Unbounded
 from bayesdsl.model.term_values import defined
 from bayesdsl.model.terms import (
@@ -43,6 +44,7 @@ from bayesdsl.model.transforms.assumption import assumed_behind
 from bayesdsl.model.variables import cases_of
 from bayesdsl.results.bounds import Bounds, BoundsRow
 from bayesdsl.runtime.state import State
+from bayesdsl.runtime.undefined import refuse_undefined
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text
 
@@ -59,6 +61,9 @@ class OpenAnswer(NamedTuple):
     parts: Sequence[Number]
 
 
+Open: TypeAlias = OpenAnswer | CrossWorldSum
+
+
 class Bounder:
     """`answers_of` is the ordinary way to answer a question."""
 
@@ -66,13 +71,15 @@ class Bounder:
         self, state: State, answers_of: Callable[[Query, Engine, Evidence], Sequence[Number]]
     ) -> None:
         self._state, self._answers_of = state, answers_of
+        self.tables: tuple[str, ...] = ()
+        """The variables whose tables have left an answer open."""
 
     def number(self, node: ast.Expression) -> Number:
         """The value of a question, or of arithmetic on questions. A refusal carries its bounds."""
         with located_at(node.span):
             low, high = self._ends(node, (False, True))
             if low != high:
-                raise Bounds((low, high), query=expression_text(node)).refusal()
+                raise Bounds((low, high), query=expression_text(node), tables=self.tables).refusal()
         return low
 
     def table(self, question: Query) -> list[tuple[tuple[int, ...], Number | None]]:
@@ -80,25 +87,34 @@ class Bounder:
         state, condition, variables = self._state, question.condition, varied(question)
         if not variables:
             return [((), self.number(question.call))]
-        splits, work = [split.variable for split in condition.splits], partial(self.open, question)
+        splits = [split.variable for split in condition.splits]
         cases = list(cases_of(variables[: len(variables) - len(splits)]))
         found: dict[tuple[int, ...], Ends | None] = {}
         for split_case in cases_of(splits):
             try:
-                answers = work(state.engine, state.evidence_under(condition.in_case(split_case)))
+                answers = self.answers(question, condition.in_case(split_case))
                 ends: Sequence[Ends | None] = list(map(self.ends_of, answers))
             except ImpossibleEvidence:
                 ends = [None] * len(cases)
             found.update(zip((case + split_case for case in cases), ends, strict=True))
         if not any(found.values()):
-            state.ask(work, condition.in_case([0] * len(splits)))
+            with state.naming_conflicts(first := condition.in_case([0] * len(splits))):
+                self.answers(question, first)
         if all(not ends or ends[0] == ends[1] for ends in found.values()):
             return [(case, ends[0] if ends else None) for case, ends in found.items()]
         rows = tuple(
             BoundsRow(ends, {v.name: v.states[at] for v, at in zip(variables, case, strict=True)})
             for case, ends in found.items()
         )
-        raise Bounds(None, query=expression_text(question.call), rows=rows).refusal()
+        raise Bounds(
+            None, query=expression_text(question.call), rows=rows, tables=self.tables
+        ).refusal()
+
+    def answers(self, question: Query, condition: Condition) -> Sequence[Open | Number]:
+        """One for each joint state of the targets."""
+        engine, evidence = self._state.world(condition)
+        refuse_undefined(engine, evidence.events, evidence)
+        return self.open(question, engine, evidence)
 
     def open(
         self, question: Query, engine: Engine, evidence: Evidence
@@ -150,7 +166,9 @@ class Bounder:
             known = Evidence.merged([evidence, Evidence(states)])
             yield weight and weight * self._answers_of(question, uniform, known)[0]
 
-    def ends_of(self, answer: OpenAnswer | Number) -> Ends:
+    def ends_of(self, answer: Open | Number) -> Ends:
+        if isinstance(answer, CrossWorldSum):
+            return answer.ends
         if not isinstance(answer, OpenAnswer):
             return answer, answer
         found = answer.likelihoods
@@ -174,11 +192,11 @@ class Bounder:
     def _ends(self, node: ast.Expression, sides: Sequence[bool]) -> Sequence[Number]:
         """The lower bound for False, and the upper for True."""
         state, scope = self._state, self._state.program.scope
-        answers: list[OpenAnswer | Number] = []
+        answers: list[Open | Number] = []
 
         def asked(question: Query) -> Term:
-            with located_at(question.call.span):
-                answers.extend(state.ask(partial(self.open, question), question.condition))
+            with located_at(question.call.span), state.naming_conflicts(question.condition):
+                answers.extend(self.answers(question, question.condition))
             return Symbol(str(len(answers) - 1))
 
         def symbol(call: ast.Call) -> Term | None:
@@ -205,17 +223,27 @@ class Bounder:
             # Only what is open needs to be solved together.
             low, high = self.ends_of(answer)
             answers[at] = low if low == high else answer
+        return self._together(node, term, answers, sides)
+
+    def _together(
+        self,
+        node: ast.Expression,
+        term: Term,
+        answers: Sequence[Open | Number],
+        sides: Sequence[bool],
+    ) -> Sequence[Number]:
+        """The ends of a term in these answers."""
         opened = [each.likelihoods for each in answers if isinstance(each, OpenAnswer)]
         if not opened:
-            numbers = [each for each in answers if not isinstance(each, OpenAnswer)]
+            numbers = [each for each in answers if not isinstance(each, Open)]
             value = cast(Value, folded(term, numbers, calculate))
             return [defined(value, node.span)] * len(sides)
         credal = opened[0].facts.over({name for each in opened for name in each.names})
         arithmetic = RatioArithmetic(credal)
 
-        def quantity(answer: OpenAnswer | Number) -> Quantity:
+        def quantity(answer: Open | Number) -> Quantity:
             if not isinstance(answer, OpenAnswer):
-                return answer
+                return cast(Number, answer)
             found = answer.likelihoods
             return arithmetic.weighted(answer.parts, found.weights, found.names)
 

@@ -30,7 +30,6 @@ from bayesdsl.model.numbers import (
     rounded_text,
     square_root,
 )
-from bayesdsl.model.references import declared_name
 from bayesdsl.model.terms import Constant, Term, ValueOf, combine
 from bayesdsl.model.transforms import KEEPING_SEQUENCES, unrolling
 from bayesdsl.syntax.printer import expression_text
@@ -68,7 +67,7 @@ def moment(question: Moment, engine: Engine, evidence: Evidence, exact: bool) ->
 
 def is_real(engine: Engine, term: Term) -> bool:
     """Whether the term calculates with the value of a real variable."""
-    return not engine.network.reals.isdisjoint(map(declared_name, counts_in(term)))
+    return not engine.network.reals.isdisjoint(map(engine.network.owner, counts_in(term)))
 
 
 def variance_of(engine: Engine, value: Term, evidence: Evidence, exact: bool) -> Number:

@@ -107,7 +107,7 @@ class Sweeper:
             not (is_asked or program.trainings or network.facts)
             and needed <= network.variables.keys()
         )
-        if tables and is_plain and all(isinstance(q, Probability) for q in questions):
+        if tables and is_plain and all(map(_is_plain_probability, questions)):
             variables = {name: swept} | {n: v for n, v in network.variables.items() if n in needed}
             conditionals = {**network.conditionals, **tables}
             self._network = Network(variables, {n: conditionals[n] for n in variables})
@@ -218,6 +218,10 @@ class Sweeper:
             if failure.diagnostics[0].code in ("impossible-evidence", "undefined"):
                 raise _NoAnswer(*failure.diagnostics) from None
             raise
+
+
+def _is_plain_probability(question: Query) -> bool:
+    return isinstance(question, Probability) and not question.condition.is_counterfactual
 
 
 def _with_fixed_points(curves: _Curves) -> _Curves:

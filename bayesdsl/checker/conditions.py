@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -25,6 +26,10 @@ from bayesdsl.syntax.printer import expression_text
 from bayesdsl.syntax.rewriting import written_of
 
 _LONGEST_TEXT = 120
+_SETTERS = {
+    "do": ("do( )", "do(sprinkler, dose = high)"),
+    "had": ("had", "P(wet had not sprinkler and dose = high)"),
+}
 
 
 class Observation(NamedTuple):
@@ -37,18 +42,38 @@ class Observation(NamedTuple):
 
 
 class Split(NamedTuple):
-    """`x = *` after the bar: an answer for each state, seen or (inside `do`) set."""
+    """`x = *`: an answer for each state, which is `given`, or is set by `do` or `had`."""
 
     variable: Variable
-    is_set: bool = False
+    word: str = "given"
+
+    @property
+    def is_set(self) -> bool:
+        return self.word != "given"
 
 
 class Condition(NamedTuple):
-    """`interventions` set a variable to the state at a position, or a real to a `Number`."""
+    """`interventions` set a variable to the state at a position, or a real to a `Number`.
+
+    The `changes` of `had` do so in an imagined world, and all the rest is about the actual one.
+    """
 
     observations: tuple[Observation, ...] = ()
     interventions: tuple[tuple[str, int | Number], ...] = ()
     splits: tuple[Split, ...] = ()
+    changes: tuple[tuple[str, int | Number], ...] = ()
+    call: ast.Call | None = None
+    asked: frozenset[str] = frozenset()
+    """The variables before the bar of `call`. Both are kept only where something is set."""
+
+    @property
+    def is_counterfactual(self) -> bool:
+        return bool(self.changes) or any(split.word == "had" for split in self.splits)
+
+    def about(self, call: ast.Call, asked: Iterable[str]) -> Condition:
+        if self.interventions or self.changes or any(split.is_set for split in self.splits):
+            return self._replace(call=call, asked=frozenset(asked))
+        return self
 
     def actions(self, network: Network) -> list[Observation]:
         """Each intervention as what it amounts to once the arrows into its variable are cut."""
@@ -64,26 +89,29 @@ class Condition(NamedTuple):
 
     def in_case(self, states: Sequence[int]) -> Condition:
         """With one state for each of the splits."""
-        observations, interventions = list(self.observations), list(self.interventions)
-        for (variable, is_set), state in zip(self.splits, states, strict=True):
-            if is_set:
-                interventions.append((variable.name, state))
+        observations = list(self.observations)
+        settings = {"do": list(self.interventions), "had": list(self.changes)}
+        for (variable, word), state in zip(self.splits, states, strict=True):
+            if word in settings:
+                settings[word].append((variable.name, state))
             else:
                 evidence = Evidence({variable.name: state})
                 observations.append(Observation(variable.event_text(state), evidence))
-        return Condition(tuple(observations), tuple(interventions))
+        interventions, changes = map(tuple, settings.values())
+        return Condition(tuple(observations), interventions, (), changes, self.call, self.asked)
 
 
 def condition_of(
     lowering: Lowering, items: Sequence[ast.Expression], *, splits: bool = False
 ) -> Condition:
     """The items after a bar. `splits` says whether the query can give an answer for each state."""
-    refuse_comma_beside_or(items)
-    parts = each(lambda item: _part(lowering, item, splits), _separate(items))
+    refuse_comma_beside_or([item for item in items if not isinstance(item, ast.Had)])
+    parts = each(lambda item: _part(lowering, item, splits), separated(items))
     return Condition(
         tuple(observation for part in parts for observation in part.observations),
         tuple(intervention for part in parts for intervention in part.interventions),
         tuple(dict.fromkeys(split for part in parts for split in part.splits)),
+        parts[0].changes if parts else (),
     )
 
 
@@ -97,37 +125,51 @@ def observations_of(lowering: Lowering, items: Sequence[ast.Expression]) -> list
             refuse_negated_range(item)
         return _observation(lowering, item)
 
-    return each(observation, _separate(items))
+    return each(observation, separated(items))
 
 
-def _separate(items: Iterable[ast.Expression]) -> Iterator[ast.Expression]:
+def separated(items: Iterable[ast.Expression]) -> Iterator[ast.Expression]:
     for item in items:
         match item:
             case _ if written_of(item) is not item:
                 yield item
             case ast.Logic(_, "and", operands) | ast.Enclosed(_, "(", operands):
                 refuse_comma_beside_or(operands if isinstance(item, ast.Enclosed) else ())
-                yield from _separate(operands)
+                yield from separated(operands)
             case _:
                 yield item
 
 
 def _part(lowering: Lowering, item: ast.Expression, splits: bool) -> Condition:
     if isinstance(item, ast.Call) and item.name.text == "do":
-        return _interventions(lowering, item, splits)
+        expect_arguments(item, "do(sprinkler, dose = high)")
+        return _interventions(lowering, item.arguments, item.span, "do", splits)
+    if isinstance(item, ast.Had) and splits:
+        return _changes(lowering, item)
     if splits and (variables := lowering.references.each_state_of(item)):
         return Condition(splits=tuple(map(Split, variables)))
     refuse_negated_range(item)
     return Condition((_observation(lowering, item),))
 
 
-def _interventions(lowering: Lowering, call: ast.Call, splits: bool) -> Condition:
-    expect_arguments(call, "do(sprinkler, dose = high)")
+def _changes(lowering: Lowering, had: ast.Had) -> Condition:
+    found = _interventions(lowering, had.changes, had.span, "had", True)
+    changes = tuple(dict.fromkeys(found.interventions))
+    names = Counter([*(name for name, _ in changes), *(s.variable.name for s in found.splits)])
+    for name in (name for name, times in names.items() if times > 1):
+        message = f"this sets {spell_variable(name)} to two values at once"
+        raise error("bad-intervention", message, had.span, "keep one of them")
+    return Condition(splits=found.splits, changes=changes)
+
+
+def _interventions(
+    lowering: Lowering, items: Sequence[ast.Expression], span: Span, word: str, splits: bool
+) -> Condition:
     interventions: list[tuple[str, int | Number]] = []
     varied: list[Split] = []
-    for item in _separate(call.arguments):
+    for item in separated(items):
         if splits and (variables := lowering.references.each_state_of(item)):
-            varied += [Split(variable, is_set=True) for variable in variables]
+            varied += [Split(variable, word) for variable in variables]
             continue
         if measured := _measurement(lowering, item):
             for name, value in measured.measurements.items():
@@ -140,11 +182,12 @@ def _interventions(lowering: Lowering, call: ast.Call, splits: bool) -> Conditio
         lower = lowering.at_each_step if is_plain_negation(item) else lowering.event
         evidence = Evidence.of_event(lower(item))
         if evidence.events or not evidence.states:
-            message = f"do( ) sets a variable to one state, and {expression_text(item)} names none"
-            hint = "write it like  do(sprinkler, dose = high)"
-            raise error("bad-intervention", message, item.span, hint)
+            subject, example = _SETTERS[word]
+            text = expression_text(item)
+            message = f"{subject} sets a variable to one state, and {text} names none"
+            raise error("bad-intervention", message, item.span, f"write it like  {example}")
         interventions += evidence.states.items()
-    check_reals_set(lowering.scope, interventions, call.span)
+    check_reals_set(lowering.scope, interventions, span)
     return Condition((), tuple(interventions), tuple(varied))
 
 

@@ -49,6 +49,13 @@ def drawn_variable(
     return variable_with(name, values)
 
 
+def variable_of_draw(lowering: Lowering, name: str, row: ast.Row, draw: DrawFormula) -> Variable:
+    """The variable that one draw of this row would be, if it had a name."""
+    alone = row._replace(value=ast.Name(draw.span, name))
+    declared = _declared_outright(lowering, name, alone, draw)
+    return declared or variable_with(name, _values(lowering, name, alone, draw))
+
+
 def _is_endless(family: Family | None) -> bool:
     return family is not None and issubclass(family, Endless)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bayesdsl.checker.query_kinds import QUERY_KINDS, SUMMARIES
-from bayesdsl.diagnostics import BayesError, error, listing, misspelt, nearest
+from bayesdsl.checker.query_kinds import COUNTERFACTUAL_COMMANDS, QUERY_KINDS, SUMMARIES
+from bayesdsl.diagnostics import BayesError, Span, error, listing, misspelt, nearest
 from bayesdsl.model.distributions import FAMILIES
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.variables import Variable
@@ -87,7 +87,15 @@ def not_numeric(variable: Variable, node: ast.Expression, in_query: bool) -> Bay
     return error("wrong-kind", f"the values of {text} are not numbers", node.span, naming)
 
 
+def misplaced_had(span: Span | None) -> BayesError:
+    commands = listing(COUNTERFACTUAL_COMMANDS, "or")
+    message = f"had can stand only in P( ), E( ) or another summary, after {commands}"
+    return error("misplaced", message, span, "write it like  query P(not late had not rain | late)")
+
+
 def not_an_event(node: ast.Expression) -> BayesError:
+    if isinstance(node, ast.Had):
+        return misplaced_had(node.span)
     text, hint = expression_text(node), None
     match node:
         case ast.Arithmetic(_, ("^",), (event, ast.Name(_, "c" | "C"))):

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
+from bayesdsl.checker.expression_messages import misplaced_had
 from bayesdsl.checker.references import Counter, References
 from bayesdsl.checker.scope import Scope, unknown_state
 from bayesdsl.diagnostics import BayesError, error
@@ -131,6 +132,8 @@ def expect_arguments(
     """`count` arguments, or at least one; and a bar only where `given` allows it."""
     name = call.name.text
     if call.given and not given:
+        if isinstance(call.given[0], ast.Had):
+            raise misplaced_had(call.given[0].span)
         raise error("misplaced", f"{name}( ) takes no bar", call.span, f"write it like  {example}")
     if not call.arguments or (count is not None and len(call.arguments) != count):
         wanted = {None: "at least one item", 1: "one item"}.get(count, f"{count} items")

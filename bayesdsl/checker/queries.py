@@ -10,9 +10,10 @@ from typing import NamedTuple, Protocol
 from bayesdsl.checker.comparisons import measured_value
 from bayesdsl.checker.conditions import Condition, condition_of
 from bayesdsl.checker.endless import LONG_RUN, counting_steps, within_long_run
+from bayesdsl.checker.expression_messages import misplaced_had
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.lowering import expect_arguments, refuse_comma_beside_or
-from bayesdsl.checker.query_kinds import QUERY_KINDS
+from bayesdsl.checker.query_kinds import COUNTERFACTUAL_KINDS, QUERY_KINDS
 from bayesdsl.checker.report import both, each
 from bayesdsl.checker.scope import Scope
 from bayesdsl.diagnostics import Span, error
@@ -81,12 +82,18 @@ def question_of(lowering: Lowering, node: ast.Expression) -> Query | None:
         return _long_run(lowering, node)
     if not isinstance(node, ast.Call) or node.name.text not in QUERY_KINDS:
         return None
+    if (
+        node.given
+        and isinstance(node.given[0], ast.Had)
+        and node.name.text not in COUNTERFACTUAL_KINDS
+    ):
+        raise misplaced_had(node.given[0].span)
     subject: Callable[[Lowering, ast.Call], Query]
     subject = resolve_name(f"{__package__}.{QUERY_KINDS[node.name.text]}")
     found, condition = both(
         lambda: subject(lowering, node), lambda: condition_of(lowering, node.given, splits=True)
     )
-    question: Query = found._replace(condition=condition)
+    question: Query = found._replace(condition=condition.about(node, _asked(found)))
     for variable, times in Counter(varied(question)).items():
         if variable.is_open and isinstance(variable.name, Lagged):
             message = f"each step of {spell_variable(variable.name.name)} has states of its own"
@@ -96,6 +103,13 @@ def question_of(lowering: Lowering, node: ast.Expression) -> Query | None:
             message = f"{spell_variable(variable.name)} runs through its states twice here"
             raise error("arguments", message, node.span, f"name one:  {variable.event_text(0)}")
     return question
+
+
+def _asked(question: Query) -> Iterator[str]:
+    """The variables before the bar."""
+    fields = (field if type(field) is tuple else (field,) for field in question)
+    yield from (part.name for field in fields for part in field if isinstance(part, Variable))
+    yield from (name for term in terms_of(question) for name in term.variables)
 
 
 def _long_run(lowering: Lowering, call: ast.Call) -> Query:

@@ -8,6 +8,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 SUMMARIES = ("Var", "SD", "Cov", "Corr", "median", "quantile")
+COUNTERFACTUAL_KINDS = ("P", "E", "entropy", *SUMMARIES)
+COUNTERFACTUAL_COMMANDS = ("query", "assert", "explain", "sweep", "estimate")
+"""The questions that may have `had`, and the commands that take those."""
 
 QUERY_KINDS: Mapping[str, str] = {
     "P": "queries:probability",

@@ -28,7 +28,6 @@ from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import Number
 from bayesdsl.model.question import Question, Target
-from bayesdsl.model.references import declared_name
 from bayesdsl.model.terms import Term
 from bayesdsl.model.transforms import (
     KEEPING_REALS,
@@ -230,7 +229,7 @@ class Dispatcher:
         question = self.lowered(targets, evidence, KEEPING_SEQUENCES)
         if self.network.counts and self.meets_counts(targets, evidence):
             for target in targets:
-                if isinstance(target, str) and declared_name(target) in self.network.counts:
+                if isinstance(target, str) and self.network.owner(target) in self.network.counts:
                     name = spell_variable(target)
                     message = f"{name} has no last value, and here its values cannot be listed"
                     raise error(

@@ -84,7 +84,7 @@ class Engine(Dispatcher):
     ) -> Answer:
         """Works with the solution of the first solver of real variables that has one."""
         names = Question(self.network, tuple(targets)).names
-        reals = [name for name in names if declared_name(name) in self.network.reals]
+        reals = [name for name in names if self.network.owner(name) in self.network.reals]
         if reals == names and self.meets_counts(reals, evidence):
             engine, _, known = self.with_states(reals, evidence)
             return engine.solved(targets, known, work)
@@ -367,7 +367,7 @@ class Engine(Dispatcher):
         from bayesdsl.model.transforms.partition import numbers_of
 
         for name in names:
-            if declared_name(name) in self.network.counts:
+            if self.network.owner(name) in self.network.counts:
                 columns[name] = numbers_of(finite.network.variable(name))[columns[name]]
         return columns
 
@@ -415,8 +415,8 @@ class Engine(Dispatcher):
 
         def attempt(truncation: Truncated) -> tuple[Question, Iterable[Number | float]]:
             network, lowered, known = finite = truncation.question
-            engine, counts = self.on(network), self.network.counts
-            names = [t for t in lowered if isinstance(t, str) and declared_name(t) not in counts]
+            engine, counts, owner = self.on(network), self.network.counts, self.network.owner
+            names = [t for t in lowered if isinstance(t, str) and owner(t) not in counts]
             found: list[object] = [engine.joint([t], known) for t in lowered if isinstance(t, Term)]
             found.append(engine.all_marginals(names, known))
             return finite, (chance for each in found for chance in chances_in(each, known.states))

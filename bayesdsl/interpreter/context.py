@@ -7,7 +7,9 @@ from fractions import Fraction
 from pathlib import Path
 
 from bayesdsl.checker.clauses import clause_values, truth_of
+from bayesdsl.checker.expression_messages import misplaced_had
 from bayesdsl.checker.expressions import Lowering
+from bayesdsl.checker.query_kinds import COUNTERFACTUAL_COMMANDS
 from bayesdsl.checker.references import Counter
 from bayesdsl.checker.report import Report
 from bayesdsl.diagnostics import Diagnostic, Span, error, located_at
@@ -30,6 +32,10 @@ class Context:
             from bayesdsl.checker.expansion import Expander
 
             command = Expander(Lowering(self.scope)).command(command)
+        may_have_had = "had" in command.span.text or self.scope.functions
+        had = ast.had_in(command) if may_have_had else None
+        if had and command.keyword not in COUNTERFACTUAL_COMMANDS:
+            raise misplaced_had(had.span)
         self.command = command
         self.observations = observations
         """Those in force at this command. `observe` and `forget` change them."""

@@ -12,11 +12,6 @@ from bayesdsl.model.names import spell_variable
 from bayesdsl.runtime.program import Program
 from bayesdsl.syntax import ast
 
-_TWIN = (
-    "for what would have been, write the imagined world as variables of its own that share the"
-    " real world's causes, and ask about those, given what really happened"
-)
-
 
 def seen_after_action(command: ast.Command, program: Program) -> Iterator[Diagnostic]:
     """Gives a warning where the question is about the evidence itself, and otherwise a note."""
@@ -35,9 +30,11 @@ def _has_action(call: ast.Call) -> bool:
 
 
 def _remarks(call: ast.Call, program: Program) -> Iterator[Diagnostic]:
-    from bayesdsl.runtime.counterfactuals import first_affected
+    from bayesdsl.runtime.counterfactuals import first_affected, with_had
 
     condition = condition_of(Lowering(program.scope), call.given, splits=True)
+    if condition.is_counterfactual:
+        return
     condition = condition.in_case([0] * len(condition.splits))
     actions = frozenset(name for name, _ in condition.interventions)
     if not (found := first_affected(program.network, condition.observations, actions)):
@@ -54,4 +51,5 @@ def _remarks(call: ast.Call, program: Program) -> Iterator[Diagnostic]:
         yield Diagnostic("counterfactual", message, severity="note")
     else:
         place = observation.span or call.span
-        yield Diagnostic("counterfactual", message, place, _TWIN, severity="warning")
+        hint = f"for what would have been, write  {with_had(call)}"
+        yield Diagnostic("counterfactual", message, place, hint, severity="warning")

@@ -2,7 +2,7 @@
 
 import re
 
-from bayesdsl.model.references import Reference
+from bayesdsl.model.references import Reference, Twin
 
 RESERVED_WORDS = frozenset({"not", "and", "or", "in", "otherwise"})
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
@@ -44,6 +44,8 @@ def spell_name(name: str) -> str:
 
 def spell_variable(name: str) -> str:
     """Like `spell_name`, for a name that may be a step such as `rain[3]`."""
+    if isinstance(name, Twin):
+        return spell_variable(name.name)
     if isinstance(name, Reference):
         return spell_name(name.name) + name[len(name.name) :]
     return spell_name(name)

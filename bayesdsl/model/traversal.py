@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from bayesdsl.model.terms import Constant, Leaf, Operation, Term, Value, ValueOf, calculate, combine
+from bayesdsl.model.terms import (
+    Constant,
+    Leaf,
+    Operation,
+    Term,
+    Threshold,
+    Value,
+    ValueOf,
+    calculate,
+    combine,
+)
 
 
 def parts_of(term: Term) -> Iterator[Term]:
@@ -40,6 +50,8 @@ def renamed(term: Term, names: Mapping[str, str]) -> Term:
 
     def moved(atom: Term) -> Term:
         [name] = (names.get(each, each) for each in atom.variables)
+        if isinstance(atom, Threshold):
+            return Threshold(name, atom.comparison, atom.bound)
         return Leaf(name, atom.values) if isinstance(atom, Leaf) else ValueOf(name)
 
     return substituted(term, moved)

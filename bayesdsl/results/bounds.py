@@ -1,4 +1,4 @@
-"""The answer to a query that the facts leave open: its sharp bounds."""
+"""The answer to a query that facts or a hidden mechanism leave open: its sharp bounds."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from bayesdsl.diagnostics import Diagnostic, Undetermined
+from bayesdsl.diagnostics import Diagnostic, Undetermined, listing
 from bayesdsl.model.numbers import Number, to_float
 from bayesdsl.render.blocks import Block, Grid, Line
 from bayesdsl.render.numbers import DEFAULT_DIGITS, number_fields, number_text
@@ -50,11 +50,15 @@ class BoundsRow:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Bounds(Result, BoundsRow):
-    """A query with an answer for each state has `rows`, and no ends of its own."""
+    """A query with an answer for each state has `rows`, and no ends of its own.
+
+    Under `had`, `tables` has the variables whose hidden mechanisms leave the answer open.
+    """
 
     kind = "bounds"
     query: str
     rows: tuple[BoundsRow, ...] = ()
+    tables: tuple[str, ...] = ()
 
     def __getitem__(self, states: str | tuple[str, ...]) -> BoundsRow:
         wanted = (states,) if isinstance(states, str) else states
@@ -65,7 +69,7 @@ class Bounds(Result, BoundsRow):
 
     def refusal(self, lead: str = "for one number, write") -> Undetermined:
         """For wherever one number is needed. It carries these bounds."""
-        message = f"the facts do not fix {self.query}"
+        message = f"{'the model does' if self.tables else 'the facts do'} not fix {self.query}"
         hint = f"{lead}  lower({self.query})  or  upper({self.query})"
         if self.rows:
             hint = f"for the bounds of each, write  query {self.query}"
@@ -80,8 +84,11 @@ class Bounds(Result, BoundsRow):
         return {"query": self.query, **self.end_fields(), **({"rows": rows} if rows else {})}
 
     def blocks(self, digits: int) -> Iterable[Block]:
+        why = f"  a table gives no mechanism, and that of {listing(self.tables)} matters here"
+        reason = [Line(why, "aside")] if self.tables else []
         if not self.rows:
             yield Line(f"{self.query} is {self.words(digits)}")
+            yield from reason
             return
 
         def cells(row: BoundsRow) -> list[str]:
@@ -90,3 +97,4 @@ class Bounds(Result, BoundsRow):
 
         yield Line(self.query)
         yield Grid(list(map(cells, self.rows)), [*self.rows[0].states, "at least", "at most"])
+        yield from reason

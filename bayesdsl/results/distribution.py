@@ -23,7 +23,7 @@ class DistributionRow(HasNumber):
 
 @dataclass(frozen=True, repr=False)
 class DistributionResult(Result):
-    """`splits` has the variables that stand after the bar, each with `given` or `do`."""
+    """`splits` has the variables that stand after the bar, each with `given`, `do` or `had`."""
 
     kind = "distribution"
     query: str

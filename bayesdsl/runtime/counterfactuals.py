@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from bayesdsl.checker.conditions import Observation
+from bayesdsl.checker.conditions import Observation, separated
 from bayesdsl.diagnostics import BayesError, Diagnostic, Related
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network, reachable
 from bayesdsl.model.references import Step, declared_name, step_number
 from bayesdsl.model.transforms.unrolling import horizon, require_tables
+from bayesdsl.syntax import ast
+from bayesdsl.syntax.printer import expression_text
 
 
 def refuse_counterfactual(
-    network: Network, standing: Iterable[Observation], names: frozenset[str]
+    network: Network,
+    standing: Iterable[Observation],
+    names: frozenset[str],
+    call: ast.Call | None = None,
 ) -> None:
     if found := first_affected(network, standing, names):
-        raise _counterfactual(*found)
+        raise _counterfactual(*found, call)
 
 
 def first_affected(
@@ -56,12 +61,26 @@ def _seen(evidence: Evidence, first: int) -> Iterator[str]:
                 yield Step(sequence, number)
 
 
-def _counterfactual(observation: Observation, cause: str) -> BayesError:
+def with_had(call: ast.Call) -> str:
+    """The question, with `had` in the place of `do`."""
+    changes: list[ast.Expression] = []
+    seen: list[ast.Expression] = []
+    for item in separated(call.given):
+        match item:
+            case ast.Call(_, ast.Name(_, "do"), items) | ast.Had(_, items):
+                changes += items
+            case _:
+                seen.append(item)
+    return expression_text(call._replace(given=(ast.Had(call.span, tuple(changes)), *seen)))
+
+
+def _counterfactual(observation: Observation, cause: str, call: ast.Call | None) -> BayesError:
     text = observation.text
     message = (
         f"{text} was observed, and setting {spell_variable(cause)} affects it: this would"
-        " ask what might have been, which a Bayesian network cannot say"
+        " ask what might have been, which do( ) does not"
     )
-    hint = f"forget it; or, if it is seen after the action, write  | do(...), {text}"
+    hint = f"for what would have been, write  {with_had(call) if call else 'P(... had ...)'}"
+    hint += f"\nor forget it, and if it is seen after the action, write  | do(...), {text}"
     related = (Related(observation.span, "observed here"),) if observation.span else ()
     return BayesError(Diagnostic("counterfactual", message, None, hint, related))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from bayesdsl.checker.bare_graph import bare_network
 from bayesdsl.checker.conditions import Condition, Observation
+from bayesdsl.checker.expression_messages import misplaced_had
 from bayesdsl.checker.usable import gaps_behind
 from bayesdsl.diagnostics import ImpossibleEvidence
 from bayesdsl.model.evidence import Evidence
@@ -18,6 +20,7 @@ from bayesdsl.runtime.undefined import refuse_undefined
 
 if TYPE_CHECKING:
     from bayesdsl.inference.engine import Engine
+    from bayesdsl.runtime.worlds import Worlds
 
 Answer = TypeVar("Answer")
 _UNCONDITIONAL = Condition()
@@ -77,30 +80,54 @@ class State:
 
     def evidence_under(self, condition: Condition = _UNCONDITIONAL) -> Evidence:
         """The standing observations, with those and the interventions of a condition."""
+        if condition.changes:
+            raise misplaced_had(None)
         parts = [self.evidence, *(observation.evidence for observation in condition.observations)]
         if names := frozenset(name for name, _ in condition.interventions):
             from bayesdsl.runtime.counterfactuals import refuse_counterfactual
 
-            refuse_counterfactual(self.network, self.observations, names)
+            refuse_counterfactual(self.network, self.observations, names, condition.call)
             parts += [Evidence.of_setting(n, s, names) for n, s in condition.interventions]
         return Evidence.merged(parts) if parts[1:] else parts[0]
+
+    def world(self, condition: Condition) -> tuple[Engine, Evidence]:
+        """Where a question is answered. Under `had`, its names are those of the imagined world."""
+        if not condition.changes:
+            return self.engine, self.evidence_under(condition)
+        worlds = self.worlds(condition)
+        worlds.refuse_open_table()
+        return worlds.engine, worlds.evidence
+
+    def worlds(self, condition: Condition) -> Worlds:
+        """The actual world, and beside it the one that `had` imagines."""
+        from bayesdsl.runtime.worlds import Worlds
+
+        evidence = self.evidence_under(condition._replace(changes=()))
+        refuse_undefined(self.engine, evidence.events, evidence)
+        return Worlds(self.program.draft, self.engine, evidence, condition)
 
     def ask(
         self, work: Callable[[Engine, Evidence], Answer], condition: Condition = _UNCONDITIONAL
     ) -> Answer:
         """Does some inference. If the evidence is impossible, the error says which parts are."""
-        engine, evidence = self.engine, self.evidence_under(condition)
-        try:
+        with self.naming_conflicts(condition):
+            engine, evidence = self.world(condition)
             refuse_undefined(engine, evidence.events, evidence)
             return work(engine, evidence)
+
+    @contextmanager
+    def naming_conflicts(self, condition: Condition) -> Iterator[None]:
+        try:
+            yield
         except ImpossibleEvidence:
             from bayesdsl.runtime.conflicts import conflict, conflict_under_policy
 
             if self.network.decisions:
+                evidence = self.evidence_under(condition._replace(changes=()))
                 raise conflict_under_policy(
-                    engine, self.observations, condition, evidence
+                    self.engine, self.observations, condition, evidence
                 ) from None
-            raise conflict(engine, self.observations, condition) from None
+            raise conflict(self.engine, self.observations, condition) from None
 
 
 def engine_of(network: Network, settings: Settings) -> Engine:

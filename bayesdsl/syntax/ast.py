@@ -49,6 +49,13 @@ class Call(NamedTuple):
     given: tuple[Expression, ...]
 
 
+class Had(NamedTuple):
+    """The changes in `P(y had x | z)`. They are the first item of what the call is `given`."""
+
+    span: Span
+    changes: tuple[Expression, ...]
+
+
 class Pair(NamedTuple):
     span: Span
     key: Expression
@@ -135,6 +142,7 @@ Expression: TypeAlias = (
     | Symbol
     | Indexed
     | Call
+    | Had
     | Pair
     | Enclosed
     | Unary
@@ -241,6 +249,10 @@ def walk(node: Expression | Statement | Clause) -> Iterator[Expression | Stateme
         elif isinstance(part, Expression | Statement | Clause):
             yield part
             pending.extend(reversed(part[1:]))
+
+
+def had_in(node: Expression | Statement) -> Had | None:
+    return next((part for part in walk(node) if isinstance(part, Had)), None)
 
 
 def names_in(node: Expression | Statement | None) -> Iterator[str]:

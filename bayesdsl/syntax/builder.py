@@ -117,6 +117,19 @@ class Builder:
         name = name._replace(text="P") if name.text == "p" else name
         return ast.Call(_span(name, end), name, tuple(arguments or ()), tuple(given or ()))
 
+    def counterfactual(
+        self,
+        name: ast.Name,
+        start: Token,
+        arguments: _Items,
+        word: Token,
+        changes: _Items,
+        given: _Items | None,
+        end: Token,
+    ) -> ast.Call:
+        had = ast.Had(_span(word, changes[-1]), tuple(changes))
+        return self.call(name, start, arguments, [had, *(given or ())], end)
+
     def items(self, earlier: _Items | Expression, last: Expression | None = None) -> _Items:
         items = earlier if isinstance(earlier, list) else [earlier]
         if last is not None:

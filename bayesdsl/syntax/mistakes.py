@@ -141,7 +141,7 @@ def _could_be_row(node: ast.Expression) -> bool:
     """Tells whether the node is a `P( )` about one variable."""
     match node:
         case ast.Call(span, ast.Name(_, "P"), (subject,)):
-            return not isinstance(subject, ast.Logic) and "do(" not in span.text
+            return not isinstance(subject, ast.Logic) and not re.search(r"do\(|\bhad\b", span.text)
     return False
 
 
@@ -168,7 +168,7 @@ class _Mistake:
     def diagnostic(self) -> Diagnostic:
         """Gives the first explanation that fits, and whose fix gets the parser further."""
         guesses = (
-            *(self._in_diagram, self._parents_of_draw),
+            *(self._in_diagram, self._parents_of_draw, self._misplaced_had),
             *(self._open_quote, self._brackets, self._wrong_bracket, self._respelling),
             *(self._bad_start, self._bar, self._reserved_word, self._missing_comma),
         )
@@ -199,6 +199,17 @@ class _Mistake:
         marked = self._place(first, first + len(old.strip()))
         fix = Fix(self._place(start, end), replacement)
         return Diagnostic("syntax", message, marked, f"write  {hint}", fix=fix)
+
+    def _misplaced_had(self) -> Diagnostic | None:
+        if self.found != "had":
+            return None
+        message = "had stands once in a question, after all that is asked and before any bar"
+        start = self.text.rfind("|", 0, self.at)
+        rest = re.compile(r"had\b(?:[^()|]|\([^()]*\))+(?=\))").match(self.text, self.at)
+        if start >= 0 and rest and not re.search(r"\bhad\b", self.text[: self.at]):
+            moved = f"{rest[0]} {self.text[start : self.at].rstrip(', ')}"
+            return self._repaired(message, start, rest.end(), moved)
+        return self._here(message, "write it like  P(not late had not rain and early | late)")
 
     def _open_quote(self) -> Diagnostic | None:
         closer = {'"': '"', "`": "`", "“": "”"}.get(self.found[:1])

@@ -1,6 +1,6 @@
 """An expression as text, in one spelling and spacing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from bayesdsl.model.names import quoted
 from bayesdsl.syntax import ast
@@ -10,6 +10,13 @@ from bayesdsl.syntax.statements import CLOSERS
 
 def list_text(nodes: Iterable[ast.Expression]) -> str:
     return ", ".join(map(expression_text, nodes))
+
+
+def given_text(given: Sequence[ast.Expression]) -> str:
+    """What follows the arguments of a call: any `had`, then any bar."""
+    if given and isinstance(given[0], ast.Had):
+        return f" {expression_text(given[0])}{given_text(given[1:])}"
+    return f" | {list_text(given)}" if given else ""
 
 
 def expression_text(node: ast.Expression) -> str:
@@ -25,8 +32,9 @@ def expression_text(node: ast.Expression) -> str:
         case ast.Indexed(_, name, position):
             return f"{expression_text(name)}[{_position_text(position)}]"
         case ast.Call(_, name, arguments, given):
-            condition = f" | {list_text(given)}" if given else ""
-            return f"{expression_text(name)}({list_text(arguments)}{condition})"
+            return f"{expression_text(name)}({list_text(arguments)}{given_text(given)})"
+        case ast.Had(_, changes):
+            return f"had {list_text(changes)}"
         case ast.Pair(_, key, value):
             return f"{expression_text(key)}: {expression_text(value)}"
         case ast.Enclosed(_, bracket, items):

@@ -8,7 +8,12 @@ from unicodedata import normalize
 
 from bayesdsl.checker.aggregates import EVENT_FUNCTIONS
 from bayesdsl.checker.expressions import ARITHMETIC_FUNCTIONS, QUERY_FORMS
-from bayesdsl.checker.query_kinds import QUERY_KINDS, SUMMARIES
+from bayesdsl.checker.query_kinds import (
+    COUNTERFACTUAL_COMMANDS,
+    COUNTERFACTUAL_KINDS,
+    QUERY_KINDS,
+    SUMMARIES,
+)
 from bayesdsl.checker.scope import Scope
 from bayesdsl.diagnostics import listing
 from bayesdsl.model.distributions import FAMILIES
@@ -113,6 +118,8 @@ class _Offers:
         )
         if in_event or cursor.call in _TAKES_EVENTS or (keyword == "var" and "=" in said):
             words += ["and", "or", "in", "not in"]
+        if cursor.call in COUNTERFACTUAL_KINDS and keyword in COUNTERFACTUAL_COMMANDS:
+            words += ["had"] * ("had" not in said and not cursor.after_bar)
         if cursor.brackets:
             return words
         if not keyword and "uniform" in said:

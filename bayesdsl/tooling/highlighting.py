@@ -40,7 +40,7 @@ _OUTSIDE_THE_GRAMMAR: tuple[tuple[Role, str], ...] = (
     ("unknown", r"\S"),
 )
 CLAUSE_WORDS = frozenset({"given", "where", "from", "on", "into", "with"})
-_AFTER_AN_OPERAND = CLAUSE_WORDS | {"step", "to"}
+_AFTER_AN_OPERAND = CLAUSE_WORDS | {"step", "to", "had"}
 _IS_DRAWN = re.compile(r"(?:decision|utility|decide)[ \t]*[~,\[]").match
 _BRACKET_FOLLOWS = re.compile(r"[ \t]*\(").match
 

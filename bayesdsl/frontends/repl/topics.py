@@ -232,6 +232,17 @@ TOPICS = {
         independent(rain, sprinkler | wet)""",
         ("intervention", "independent"),
     ),
+    "had": Topic(
+        "what would have been",
+        """`had` changes the past, and all that is observed stays true of what did happen. It needs
+        a formula or a noisy_or for each variable on the way. One table there gives bounds.""",
+        """
+        var frost, pests, ruined
+        P(frost) = 0.2; P(pests) = 0.3
+        P(ruined) = noisy_or(frost: 0.9, pests: 0.5)
+        query P(not ruined had not frost | frost, ruined)""",
+        ("counterfactual", "mechanism"),
+    ),
     "decisions": Topic(
         "choose what to do",
         """A decision is chosen, knowing what follows `given`, and `where` may rule choices out.

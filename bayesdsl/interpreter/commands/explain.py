@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 
 from bayesdsl.analysis import answers
 from bayesdsl.checker.conditions import Condition
+from bayesdsl.checker.facts import Bound
 from bayesdsl.checker.queries import (
     Calculation,
     Expectation,
@@ -25,6 +26,7 @@ from bayesdsl.checker.query_kinds import QUERY_KINDS
 from bayesdsl.checker.summaries import Moment, Quantile
 from bayesdsl.diagnostics import BayesError, error, located_at
 from bayesdsl.interpreter.commands import Action
+from bayesdsl.interpreter.commands.query import result_of
 from bayesdsl.interpreter.context import Context
 from bayesdsl.interpreter.queries import real_asked, values
 from bayesdsl.model.names import spell_variable
@@ -53,6 +55,10 @@ def prepare(context: Context) -> Action:
         raise _no_question(node)
     if isinstance(node, ast.Call) and (real := real_asked(context, node)):
         _refuse_splits(real[1], node)
+        if real[1].is_counterfactual:
+            from bayesdsl.analysis.explain.counterfactuals import explanation
+
+            return lambda state: explanation(state, real[1], values.density(node, *real, state))
         return partial(_density, node, *real)
     question = question_of(context.lowering(solves_chains=True), node)
     if question is None:
@@ -69,10 +75,10 @@ def prepare(context: Context) -> Action:
 
 
 def _refuse_splits(condition: Condition, node: ast.Expression) -> None:
-    for variable, is_set in condition.splits:
+    for variable, word in condition.splits:
         message = f"this has a derivation for each state of {spell_variable(variable.name)}"
         event = variable.event_text(0)
-        hint = f"name one state:  {f'do({event})' if is_set else event}"
+        hint = f"name one state:  {f'do({event})' if word == 'do' else event}"
         raise error("wrong-kind", message, node.span, hint)
 
 
@@ -83,6 +89,13 @@ def _density(call: ast.Call, term: Term, condition: Condition, state: State) -> 
 
 
 def _derived(question: Query, state: State) -> Result:
+    if question.condition.is_counterfactual:
+        from bayesdsl.analysis.explain.counterfactuals import explanation as in_three_steps
+
+        with located_at(question.call.span):
+            return in_three_steps(state, question.condition, result_of(question, state), question)
+    if ast.had_in(question.call) and isinstance(question, Bound):
+        return _arithmetic(question.calculation, state, question)
     if not state.network.facts:
         return _from_tables(question, state)
     from bayesdsl.analysis.explain.facts import explanation
@@ -118,13 +131,14 @@ def _from_tables(question: Query, state: State) -> Result:
     return result
 
 
-def _arithmetic(calculation: Calculation, state: State) -> Result:
+def _arithmetic(calculation: Calculation, state: State, bound: Query | None = None) -> Result:
     """The answer, followed by the derivation of each question in it."""
     from bayesdsl.results.explanation import worked
 
     questions = {expression_text(question.call): question for question in calculation.questions}
     parts = tuple(_derived(question, state) for question in questions.values())
-    whole = worked(expression_text(calculation.node), answers.calculated(state, calculation), ())
+    value = answers.number(state, bound) if bound else answers.calculated(state, calculation)
+    whole = worked(expression_text(bound.call if bound else calculation.node), value, ())
     return replace(whole, parts=parts)
 
 

@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from bayesdsl.analysis import answers
-from bayesdsl.checker.queries import Probability, Query, calculation_of, question_of, varied
+from bayesdsl.checker.queries import (
+    Calculation,
+    Probability,
+    Query,
+    calculation_of,
+    question_of,
+    varied,
+)
 from bayesdsl.diagnostics import BayesError, Undetermined, error, located_at
 from bayesdsl.interpreter.commands import Action
 from bayesdsl.interpreter.context import Context
@@ -15,7 +23,7 @@ from bayesdsl.results import Result
 from bayesdsl.results.number import NumberResult
 from bayesdsl.runtime.state import State
 from bayesdsl.syntax import ast
-from bayesdsl.syntax.printer import expression_text, list_text
+from bayesdsl.syntax.printer import expression_text, given_text, list_text
 
 
 def prepare(context: Context) -> Action:
@@ -37,13 +45,17 @@ def _drawn(context: Context, node: ast.Expression, into: ast.Expression) -> Acti
         raise error("wrong-kind", message, node.span, hint)
     path, name = context.output(into, PICTURE_ENDINGS), context.lowering().string(into)
     require_pictures()
-    actions = tuple(n for n in node.given if isinstance(n, ast.Call) and n.name.text == "do")
+    actions = tuple(
+        n
+        for n in node.given
+        if isinstance(n, ast.Had) or (isinstance(n, ast.Call) and n.name.text == "do")
+    )
     after, before = _answer(context, node), _answer(context, node._replace(given=actions))
 
     def run(state: State) -> Result:
         result, prior = after(state), None
         if not isinstance(result, DensityResult | DistributionResult):
-            texts = list_text(node.arguments), f" | {list_text(node.given)}" * bool(node.given)
+            texts = list_text(node.arguments), given_text(node.given)
             is_name = (
                 isinstance(node.arguments[0], ast.Name | ast.Indexed) and not node.arguments[1:]
             )
@@ -63,28 +75,23 @@ def _drawn(context: Context, node: ast.Expression, into: ast.Expression) -> Acti
 def _answer(context: Context, node: ast.Expression) -> Action:
     if action := prepare_form(context, node):
         return action
-    numbers = _numbers(context, node)
-
-    def run(state: State) -> Result | None:
-        try:
-            return numbers(state)
-        except Undetermined as failure:
-            if isinstance(failure.bounds, Result):
-                return failure.bounds
-            raise
-
-    return run
+    lowering = context.lowering(solves_chains=True)
+    return partial(result_of, question_of(lowering, node) or calculation_of(lowering, node))
 
 
-def _numbers(context: Context, node: ast.Expression) -> Action:
-    lowering, text = context.lowering(solves_chains=True), expression_text(node)
-    question = question_of(lowering, node)
-    if question is None:
-        calculation = calculation_of(lowering, node)
-        return lambda state: NumberResult(text, answers.calculated(state, calculation))
-    if varied(question):
-        return lambda state: _distribution(state, text, question)
-    return lambda state: NumberResult(text, answers.number(state, question))
+def result_of(asked: Query | Calculation, state: State) -> Result:
+    """A number, a number for each state, or their bounds."""
+    try:
+        if isinstance(asked, Calculation):
+            return NumberResult(expression_text(asked.node), answers.calculated(state, asked))
+        text = expression_text(asked.call)
+        if varied(asked):
+            return _distribution(state, text, asked)
+        return NumberResult(text, answers.number(state, asked))
+    except Undetermined as failure:
+        if isinstance(failure.bounds, Result):
+            return failure.bounds
+        raise
 
 
 def _distribution(state: State, text: str, question: Query) -> Result:
@@ -103,5 +110,5 @@ def _distribution(state: State, text: str, question: Query) -> Result:
 
         with located_at(question.call.span):
             rows = tuple(rows_over_counts(state, question))
-    splits = {v.name: "do" if is_set else "given" for v, is_set in question.condition.splits}
+    splits = {variable.name: word for variable, word in question.condition.splits}
     return DistributionResult(text, rows, splits, isinstance(question, Probability))

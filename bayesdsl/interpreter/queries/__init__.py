@@ -50,7 +50,7 @@ def real_asked(context: Context, call: ast.Call) -> tuple[Term, Condition] | Non
         return None
     if not has_real or not counts_in(term := lowering.number(node)):
         return None
-    return term, condition_of(lowering, call.given, splits=True)
+    return term, condition_of(lowering, call.given, splits=True).about(call, term.variables)
 
 
 def _is_calculated(node: ast.Expression) -> bool:

@@ -68,6 +68,10 @@ def _split_states(state: State, question: Query, variable: Variable) -> Sequence
 
     if variable.states:
         return range(len(variable.states))
+    if question.condition.is_counterfactual:
+        message = f"beside had, {spell_variable(variable.name)} cannot run through its values"
+        hint = f"name one value:  {variable.event_text(1)}"
+        raise error("wrong-kind", message, question.call.span, hint)
     return state.ask(values, question.condition._replace(splits=()))
 
 

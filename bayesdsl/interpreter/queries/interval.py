@@ -29,6 +29,7 @@ def prepare(context: Context, call: ast.Call) -> Action:
         lambda: summary(lowering, call), lambda: condition_of(lowering, call.given, splits=True)
     )
     assert isinstance(question, Quantile)
+    condition = condition.about(call, question.value.variables)
     levels = [(1 - question.level) / 2, (1 + question.level) / 2]
 
     def ends(engine: Engine, evidence: Evidence) -> tuple[Number, Number]:

@@ -31,6 +31,7 @@ def prepare(context: Context, call: ast.Call) -> Action | None:
     term, condition = both(
         lambda: lowering.number(node), lambda: condition_of(lowering, call.given, splits=True)
     )
+    condition = condition.about(call, term.variables)
 
     def run(state: State) -> Result:
         from bayesdsl.results.distribution import DistributionResult, DistributionRow
@@ -56,7 +57,7 @@ def prepare(context: Context, call: ast.Call) -> Action | None:
             for states, masses in cases
             for group in groups
         )
-        splits = {v.name: "do" if is_set else "given" for v, is_set in condition.splits}
+        splits = {variable.name: word for variable, word in condition.splits}
         return DistributionResult(expression_text(call), rows, splits, True)
 
     return run if term.variables else None
