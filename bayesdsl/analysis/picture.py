@@ -11,7 +11,6 @@ from bayesdsl.analysis.densities import summary_of
 from bayesdsl.analysis.expectation import mean_of
 from bayesdsl.checker.indices import indices_text
 from bayesdsl.diagnostics import BayesError, error, listing
-from bayesdsl.model.decisions import decisions_of
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import rounded_text
@@ -27,6 +26,7 @@ MAX_BOXES, MAX_ARROWS = 2000, 4000
 _FEWEST_STEPS, _MOST_STEPS = 3, 8
 _MOST_BARS, _DENSITY_COLUMNS = 12, 40
 _CAPTION_WIDTH = 70
+_WITHOUT_BARS = ("too-large", "undetermined", "no-policy")
 
 
 def picture_of(state: State, chosen: Collection[str]) -> Picture:
@@ -65,8 +65,9 @@ def picture_of(state: State, chosen: Collection[str]) -> Picture:
         caption.append(f"the steps before {steps.start:,} are not drawn")
     known, marginals = _within(network, state.evidence, steps), _marginals(state, list(arrows))
     mentioned = known.variables
-    if decisions := decisions_of(network):
-        caption.append("under the best policy; a dashed arrow is what a decision knows")
+    if decisions := network.decisions:
+        caption.append("a dashed arrow is what a decision knows")
+        caption += ["the numbers are those under the best policy"] * bool(marginals)
 
     def box(name: str) -> Box:
         if not decisions and not network.utilities:
@@ -175,7 +176,7 @@ def _marginals(state: State, names: Sequence[str]) -> dict[str, list[float]] | N
     try:
         return state.ask(lambda engine, known: engine.marginals(discrete, known))
     except BayesError as failure:
-        if (cause := failure.diagnostics[0]).code not in ("too-large", "undetermined"):
+        if (cause := failure.diagnostics[0]).code not in _WITHOUT_BARS:
             raise
     state.settings.note(f"the picture has no bars: {cause.message}")
     return None

@@ -11,7 +11,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from typing import cast
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from bayesdsl.analysis import answers
 from bayesdsl.checker.conditions import Observation
@@ -46,6 +47,9 @@ from bayesdsl.runtime.state import State
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text
 
+if TYPE_CHECKING:
+    from bayesdsl.analysis.switches import PolicyTrack
+
 # Lower than for a query: fractions cost much, and a sweep prints none.
 _EXACT_TERMS = 10_000
 _MOST_ROWS = 200_000
@@ -79,6 +83,8 @@ class Sweeper:
         self._name, self._points, self._node, self._asked = name, points, node, asked
         self._network: Network | None = None
         self.is_idle = False
+        self._questions = asked.questions if isinstance(asked, Calculation) else [asked]
+        self._policies: PolicyTrack | None = None
         sizes = [len(v.states) for v in ([] if isinstance(asked, Calculation) else varied(asked))]
         if not all(sizes):
             refuse_many_answers(cast("Query", asked))
@@ -100,20 +106,23 @@ class Sweeper:
         )
         swept = Variable(name, tuple(map(number_label, points)))
         tables, network = _swept_tables(uses, swept, points), program.network
-        questions = asked.questions if isinstance(asked, Calculation) else [asked]
         # Learned tables may rest on written ones, and a long chain would carry every value along.
         needed = _needed(program, node, observations)
         is_plain = (
-            not (is_asked or program.trainings or network.facts)
+            not (is_asked or program.trainings or network.facts or network.decisions)
             and needed <= network.variables.keys()
         )
-        if tables and is_plain and all(map(_is_plain_probability, questions)):
+        if tables and is_plain and all(map(_is_plain_probability, self._questions)):
             variables = {name: swept} | {n: v for n, v in network.variables.items() if n in needed}
             conditionals = {**network.conditionals, **tables}
             self._network = Network(variables, {n: conditionals[n] for n in variables})
 
     def run(self, state: State) -> Sweep:
         curves, engine = None, state.engine.sharing_plans(_EXACT_TERMS)
+        if state.network.decisions and state.network.utilities:
+            from bayesdsl.analysis.switches import PolicyTrack
+
+            self._policies = PolicyTrack(self._questions, partial(self._at, state, engine))
         if self._network:
             # What goes wrong here goes wrong again below, unless it is only the extra memory.
             with suppress(BayesError):
@@ -124,7 +133,15 @@ class Sweeper:
         now = state.program.scope.lets[self._name]
         assert not isinstance(now, str)
         text, points = expression_text(self._node), tuple(self._points)
-        return Sweep(text, self._name, now, points, lines)
+        if not (track := self._policies) or not track.choices:
+            return Sweep(text, self._name, now, points, lines)
+        choices = tuple(map(track.choices.get, points))
+        return Sweep(text, self._name, now, points, lines, None, choices, track.switches)
+
+    def _at(self, state: State, engine: Engine, point: Fraction) -> State:
+        quiet = state.settings._replace(notify=no_notices)
+        program = state.program.with_parameters({self._name: point}, quiet)
+        return _state_of(program, state, list(self._observed_again(state, program)), engine)
 
     def _all_at_once(self, state: State) -> _Curves:
         asked = self._asked
@@ -158,12 +175,10 @@ class Sweeper:
     def _one_by_one(self, state: State, engine: Engine) -> _Curves:
         curves: _Curves = {}
         failures = []
-        quiet = state.settings._replace(notify=no_notices)
         for place, point in enumerate(self._points):
             try:
-                program = state.program.with_parameters({self._name: point}, quiet)
-                observations = list(self._observed_again(state, program))
-                answers = dict(self._answers(_state_of(program, state, observations, engine)))
+                moved = self._at(state, engine, point)
+                answers = dict(self._answers(moved))
             except _NoAnswer as failure:
                 failures.append(failure)
                 continue
@@ -171,6 +186,8 @@ class Sweeper:
                 where = f"with {spell_name(self._name)} = {number_label(point)}"
                 told = (d._replace(message=f"{where}, {d.message}") for d in failure.diagnostics)
                 raise BayesError(*told) from None
+            if self._policies:
+                self._policies.add(point, moved)
             for states, number in answers.items():
                 if states not in curves:
                     curves[states] = [None] * len(self._points)
@@ -201,7 +218,7 @@ class Sweeper:
 
     def _answers(self, state: State) -> Iterator[tuple[_States, Number | None]]:
         lowering = Lowering(state.program.scope)
-        asked = asked_of(lowering, Expander(lowering).expand(self._node))
+        asked = asked_of(lowering, Expander(lowering, in_command=True).expand(self._node))
         state.program.refuse_gaps(lowering.references.mentioned)
         try:
             if isinstance(asked, Calculation):

@@ -46,9 +46,9 @@ OUTSIDE = Frame({})
 class Expander(FixedValues):
     """Make one for each statement, since it counts what the statement expands to."""
 
-    def __init__(self, lowering: BaseLowering) -> None:
+    def __init__(self, lowering: BaseLowering, *, in_command: bool = False) -> None:
         super().__init__(lowering)
-        self._open_loops, self._in_command = 0, False
+        self._open_loops, self._in_command = 0, in_command
         self._calls: list[str] = []
         self.indices: set[str] = set()
         """The letters that count the steps of the statement, which its functions do not see."""

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias, cast
 from bayesdsl.diagnostics import BayesError, Diagnostic, error, listing
 from bayesdsl.formats.influence import allowed_choices, remembered, unused_name
 from bayesdsl.model.conditionals import Deterministic, Discrete, Row, Rules, Table
-from bayesdsl.model.decisions import Decision, PartialTable, decisions_of
+from bayesdsl.model.decisions import Decision, PartialTable
 from bayesdsl.model.names import quoted
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import ONE, ZERO, Number, number_label, rounded_text
@@ -126,7 +126,7 @@ def plain_tables(network: Network, rules: NameRules, notes: list[str]) -> list[P
     ]
     if not network.variables and not problems:
         raise error("unwritable", "this model has no variable to write")
-    decisions = decisions_of(network)
+    decisions = network.decisions
     if (own := [*decisions, *network.utilities]) and not rules.holds_decisions:
         message = f"{rules.title} cannot hold decisions or utilities, such as {own[0]}"
         raise error("unwritable", message, hint="save as .bayes, .xdsl, .net or .bifxml")

@@ -69,7 +69,8 @@ class Engine(Dispatcher):
             passes: float = 1,
             max_memory: int,
         ) -> Plan:
-            key = (*map(tuple, scopes), tuple(sizes.items()), tuple(kept), tuple(stages))
+            order = tuple((stage.operator, *stage.variables) for stage in stages)
+            key = (*map(tuple, scopes), tuple(sizes.items()), tuple(kept), order)
             if key not in plans:
                 plans[key] = find_plan(
                     scopes, sizes, kept, stages, passes=passes, max_memory=max_memory

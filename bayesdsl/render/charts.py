@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _RAISED, _LOWERED, _RULE = "#0072b2", "#e69f00", "#555555"
 _PRIOR = "#9aa3ad"
 _COLOURS = (_RAISED, _LOWERED, "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+_MARKS = ("#d55e00", "#009e73", "#cc79a7", "#000000", "#56b4e9", "#8c6d31")
 _LONGEST_LABEL = 60
 _MOST_MARKED = 30
 _MOST_IN_LEGEND = 10
@@ -69,10 +70,11 @@ def draw_curves(
     points: Sequence[float],
     curves: Mapping[str, Sequence[float | None]],
     is_logarithmic: bool,
+    marks: Sequence[tuple[float, str]] = (),
 ) -> None:
     """Draws the curves of a sweep, each with a break wherever its value is None.
 
-    `parameter` is a name and its present value, which is marked.
+    `parameter` is a name and its present value, which is marked. So are the labelled `marks`.
     """
     name, now = parameter
     with figure(path) as drawn:
@@ -90,6 +92,13 @@ def draw_curves(
         if min(points) <= now <= max(points):
             axes.axvline(now, color=_RULE, linestyle=":", linewidth=1)
             name = f"{_short(name)} (now {now:.6g})"
+        rules = [
+            axes.axvline(at, color=colour, linestyle="--", linewidth=1.2)
+            for (at, _), colour in zip(marks, cycle(_MARKS))
+        ]
+        if 0 < len(marks) <= _MOST_IN_LEGEND:
+            labels = [_short(label, 100) for _, label in marks]
+            drawn.legend(rules, labels, loc="outside lower center", fontsize="small")
         axes.set(title=fill(_short(title, 200), 70), xlabel=_short(name, 90))
         if is_logarithmic:
             axes.set_yscale("log")

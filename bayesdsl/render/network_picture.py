@@ -30,7 +30,7 @@ _ATTRIBUTES = {".png": {"dpi": 192, "size": 42}, ".pdf": {"size": 200}}
 _SHAPES = {
     "chance": ', shape=ellipse, margin=0, style=filled, fillcolor="#f3f6fa", color="#8593a3"',
     "decision": ', shape=box, margin=0.06, style=filled, fillcolor="#e4f3e6", color="#2e7d43"',
-    "utility": ', shape=diamond, margin=0, style=filled, fillcolor="#f6e8f4", color="#8c4a85"',
+    "utility": ', shape=diamond, margin=0.06, style=filled, fillcolor="#f6e8f4", color="#8c4a85"',
 }
 _PROGRAM = """
 import ast, sys, pygraphviz

@@ -1,4 +1,4 @@
-"""A probability tree: as lines of text, and as SVG for a page."""
+"""A probability tree or a decision tree: as lines of text, and as SVG for a page."""
 
 from __future__ import annotations
 
@@ -15,13 +15,17 @@ _MARK = "#3b78c4"
 
 
 class Node(NamedTuple):
-    """A node of a probability tree. `chance` stands on the edge that leads to it."""
+    """A node of a tree. `chance` stands on the edge that leads to it.
+
+    In a decision tree, the `fork` to its children is □ for a decision, and ○ for chance.
+    """
 
     chance: str
     label: str
     amount: str
     is_marked: bool = False
     children: Sequence[Node] = ()
+    fork: str = ""
 
 
 def tree(root: Node) -> Drawing:
@@ -38,7 +42,7 @@ def tree(root: Node) -> Drawing:
 
 
 def _rows(node: Node, lead: str, indent: str) -> Iterator[tuple[str, Node]]:
-    yield lead + printable(node.label), node
+    yield lead + printable(node.label) + f" {node.fork}".rstrip(), node
     width = max((len(child.chance) for child in node.children), default=0)
     for child in node.children:
         corner, line = "└ " if child is node.children[-1] else "├│"
@@ -75,6 +79,11 @@ def _svg(root: Node) -> str:
             f'<rect x="{x:g}" y="{y - _BOX / 2:g}" width="{widths[depth]:g}" height="{_BOX}"'
             f' rx="4" fill="{fill}" stroke="{stroke}"/>'
         )
+        if node.fork:
+            parts.append(
+                f'<rect x="{right:g}" y="{y - 6:g}" width="12" height="12"'
+                f' rx="{6 * (node.fork == "○")}" fill="{_MARK}"/>'
+            )
         parts.append(_text(x + widths[depth] / 2, y + 4.5, _caption(node), 13))
         return y
 

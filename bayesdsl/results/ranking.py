@@ -15,6 +15,7 @@ from bayesdsl.model.numbers import ZERO, Inexact, Number, to_float
 from bayesdsl.render.blocks import Bar, Block, Cell, Drawing, Grid, Line
 from bayesdsl.render.numbers import DEFAULT_DIGITS, decimal_text, equation_text, number_fields
 from bayesdsl.results import Result
+from bayesdsl.results.switches import Leeway, switch_header
 
 _ROWS_SHOWN = 20
 _ABSOLUTE = "absolute: change in the answer, per unit of a small change in the number"
@@ -129,17 +130,22 @@ class InformationValues(Ranking):
 
 @dataclass(frozen=True, repr=False)
 class Sensitivity(Ranking):
-    """The values are derivatives of `number`, the answer."""
+    """The values are derivatives of `number`, the answer, with any policy held fixed.
+
+    `leeways` say how far some of the numbers can move before the best choice changes.
+    """
 
     number: Number
     file: str | None = None
+    leeways: tuple[Leeway, ...] = ()
 
     @property
     def answer(self) -> float:
         return to_float(self.number)
 
     def fields(self) -> dict[str, object]:
-        return {**super().fields(), "answer": number_fields(self.number), "file": self.file}
+        found = {**super().fields(), "answer": number_fields(self.number), "file": self.file}
+        return found | ({"leeways": [e.fields() for e in self.leeways]} if self.leeways else {})
 
     def table(self) -> dict[str, object]:
         """Gives the rows by column, as a data frame takes them."""
@@ -173,6 +179,16 @@ class Sensitivity(Ranking):
     def _heading(self, digits: int) -> str:
         return f"sensitivity of {self.query} {equation_text(self.number, digits)}"
 
+    def _switch_blocks(self, digits: int) -> Iterator[Block]:
+        if found := [(each.name, s) for each in self.leeways for s in each.switches]:
+            yield Line("the best choice changes, as one number moves")
+            header = switch_header([switch for _, switch in found])
+            yield Grid([switch.cells(name, digits) for name, switch in found], header)
+        if firm := [each for each in self.leeways if not each.switches and each.low < each.high]:
+            yield Line("no change of choice was found")
+            ends = ((e.name, (decimal_text(end, digits) for end in (e.low, e.high))) for e in firm)
+            yield Grid([(name, f"from {low} to {high}") for name, (low, high) in ends])
+
     @property
     def _leading(self) -> list[Rank]:
         return [row for row in self.rows[:_ROWS_SHOWN] if row.value]
@@ -196,6 +212,7 @@ class Sensitivity(Ranking):
         else:
             yield Drawing([f"no {'other ' * bool(self.unranked)}number changes it"])
         yield from self._remarks(len(shown), '--json or  into "file.csv" ')
+        yield from self._switch_blocks(digits)
         if self.file:
             yield Line(f"  wrote {self.file}", "aside")
 

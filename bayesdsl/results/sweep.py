@@ -14,9 +14,11 @@ from bayesdsl.model.numbers import ONE, ZERO, Number, natural_log, number_label,
 from bayesdsl.render.blocks import Bar, Block, Cell, Drawing, Grid, Line
 from bayesdsl.render.numbers import decimal_text, number_fields
 from bayesdsl.results import Result
+from bayesdsl.results.switches import Switch, switch_header
 
 _ROWS_SHOWN = 51
 _CURVES_SHOWN = 8
+_SWITCHES_SHOWN = 20
 _WIDE_RANGE = 1000
 _SMALLEST_LOGARITHMIC = Fraction(1, 10**300)
 _LEVELS = "▁▂▃▄▅▆▇█"
@@ -41,7 +43,11 @@ class SweepCurve(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Result):
-    """One curve, or one for each state that is asked about. `now` is the `let`'s own value."""
+    """One curve, or one for each state that is asked about. `now` is the `let`'s own value.
+
+    Where there are open decisions, `choices` has the best first choice at each point, if that
+    needs no condition, and `switches` the values at which the policy changes.
+    """
 
     kind = "sweep"
     query: str
@@ -50,6 +56,8 @@ class Sweep(Result):
     exact_points: tuple[Fraction, ...]
     curves: tuple[SweepCurve, ...]
     file: str | None = None
+    choices: tuple[str | None, ...] = ()
+    switches: tuple[Switch, ...] = ()
 
     @property
     def points(self) -> list[float]:
@@ -76,11 +84,14 @@ class Sweep(Result):
             for place, point in enumerate(self.points)
             for curve in self.curves
         ]
-        return {"query": self.query, "parameter": self.parameter, "rows": rows, "file": self.file}
+        found = {"query": self.query, "parameter": self.parameter, "rows": rows, "file": self.file}
+        policy = {"choices": [*self.choices], "switches": [s.fields() for s in self.switches]}
+        return {**found, **(policy if self.choices else {})}
 
     def table(self) -> dict[str, object]:
         """Gives the answers by column, as a data frame takes them."""
-        return {self.parameter: self.points, **self._columns()}
+        choices = {"first choice": list(self.choices)} if any(self.choices) else {}
+        return {self.parameter: self.points, **self._columns(), **choices}
 
     @property
     def _heading(self) -> str:
@@ -96,7 +107,9 @@ class Sweep(Result):
         from bayesdsl.render.charts import draw_curves
 
         parameter = self.parameter, to_float(self.now)
-        draw_curves(path, self.query, parameter, self.points, self._columns(), self._is_logarithmic)
+        marks = [(to_float(s.middle), s.text(self.parameter)) for s in self.switches]
+        columns, is_logarithmic = self._columns(), self._is_logarithmic
+        draw_curves(path, self.query, parameter, self.points, columns, is_logarithmic, marks)
 
     @cached_property
     def _range(self) -> tuple[Number, Number]:
@@ -136,7 +149,12 @@ class Sweep(Result):
                 row += [Bar(share or 0.0)] * (len(curves) == 1)
         scale = ", charted on a log scale" * self._is_logarithmic
         yield Line(f"{self.query} as {self.parameter} changes{scale}")
-        yield Grid(rows, [self.parameter, *(curve.label or "answer" for curve in curves)])
+        header = [self.parameter, *(curve.label or "answer" for curve in curves)]
+        if any(self.choices):
+            header.insert(1, "best first choice")
+            for row, place in zip(rows, places, strict=True):
+                row.insert(1, self.choices[place] or "it depends")
+        yield Grid(rows, header)
         if curves[1:]:
             lines = ("".join(map(_level, its_shares)) for its_shares in shares)
             yield Drawing([f"{line}  {c.label}" for line, c in zip(lines, curves, strict=True)])
@@ -145,6 +163,13 @@ class Sweep(Result):
             yield Drawing(
                 [f'{shown:,} of {total:,} answers; --json, or  into "file.csv",  has all']
             )
+        if switches := self.switches[:_SWITCHES_SHOWN]:
+            yield Line("the best choice changes")
+            yield Grid([s.cells(self.parameter, digits) for s in switches], switch_header(switches))
+            if rest := len(self.switches) - len(switches):
+                yield Drawing([f"and {rest:,} more; --json lists them"])
+        elif self.choices:
+            yield Line("the best policy is the same at all these values", "aside")
         if self.file:
             yield Line(f"  wrote {self.file}", "aside")
 

@@ -14,7 +14,7 @@ import bayesdsl
 from bayesdsl.diagnostics import BayesError, diagnostic_text
 from bayesdsl.files import decode_program, source_of
 from bayesdsl.formats import WRITABLE, parse_model
-from bayesdsl.model.decisions import Decision, decisions_of
+from bayesdsl.model.decisions import Decision
 from bayesdsl.syntax.parser import parse
 
 SAMPLES = Path(__file__).parents[1] / "formats" / "samples"
@@ -49,7 +49,7 @@ def _model_file(name, content):
         if text:
             again = parse_model(path, text.encode())
             # Writing adds arrows to decisions, and rounds utilities.
-            assert _shape(again) == _shape(network) or network.utilities or decisions_of(network)
+            assert _shape(again) == _shape(network) or network.utilities or network.decisions
     return True
 
 

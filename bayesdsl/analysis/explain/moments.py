@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from bayesdsl.analysis import answers, expectation
@@ -50,7 +51,9 @@ def explanation(state: State, question: Expectation | Moment | Quantile) -> Expl
         if failure.diagnostics[0].code != "too-large":
             raise
         return worked(text, value, workings, omitted=("the sums",))
-    return worked(text, value, [working for working in workings if working.is_right])
+    found = worked(text, value, [working for working in workings if working.is_right])
+    hint = "For how the best policy is found, write  explain decide"
+    return replace(found, remarks=(hint,)) if state.network.decisions else found
 
 
 def _alike(numbers: Sequence[Number]) -> Item:

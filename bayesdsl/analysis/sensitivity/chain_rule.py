@@ -7,7 +7,7 @@ of the numbers for the `let`s, and the chain rule joins the two.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -25,22 +25,24 @@ from bayesdsl.analysis.sensitivity.forward_mode import (
 )
 from bayesdsl.analysis.sensitivity.moments import weighted_events
 from bayesdsl.analysis.sensitivity.reverse_mode import likelihood_slopes, slopes_by_table
+from bayesdsl.analysis.sensitivity.robustness import leeways, with_let
 from bayesdsl.checker.conditions import Condition, Observation
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.let_uses import LetUses, Symbol, SymbolicLowering, SymbolName, lets_in
-from bayesdsl.checker.queries import Calculation, Probability, calculation_of
+from bayesdsl.checker.queries import Calculation, Probability, calculation_of, terms_of
 from bayesdsl.diagnostics import BayesError, Span, error, located_at
 from bayesdsl.inference.answers import Derivatives
 from bayesdsl.model.conditionals import Floats, Rules
 from bayesdsl.model.deferred import Deferred
-from bayesdsl.model.numbers import Number, as_fraction, to_float
+from bayesdsl.model.numbers import ONE, Number, as_fraction, to_float
 from bayesdsl.model.terms import Constant, Term, Undefined, Value, as_number, evaluate
 from bayesdsl.results.ranking import Rank, Sensitivity
-from bayesdsl.runtime.settings import no_notices
+from bayesdsl.results.switches import Leeway
 from bayesdsl.runtime.state import State
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text
 
+_NO_SLOPE = "it cannot move smoothly both ways"
 _BEYOND_FLOATS = "is left out: its derivative takes numbers beyond the range of a float"
 
 
@@ -75,29 +77,33 @@ class _Lets:
         for name, row, column, slope in table.moves:
             self.add(name, slopes.item(row, column), slope)
 
-    def by_differences(self, name: str, state: State, node: ast.Expression) -> None:
-        """For a `let` in a table that has no fixed size. These are of the fourth order."""
+    def by_differences(self, name: str, state: State, node: ast.Expression, reason: str) -> None:
+        """For a `let` in a utility, or in a table of no fixed size: of the fourth order."""
         at = as_fraction(as_number(self.uses.scope.lets[name]))
-        step, quiet = at / 10**4, state.settings._replace(notify=no_notices)
+        step = (at or ONE) / 10**4
 
         def answer(times: int) -> Number:
-            program = state.program.with_parameters({name: at + times * step}, quiet)
-            moved = State(program, quiet, state.observations)
-            return calculated(moved, calculation_of(Lowering(program.scope), node))
+            moved = with_let(state, name, at + times * step)
+            return calculated(moved, calculation_of(Lowering(moved.program.scope), node))
 
-        for _ in range(3 if step else 0):
+        for _ in range(3):
             with suppress(BayesError):
-                near, far = answer(1) - answer(-1), answer(2) - answer(-2)
-                # Where the two disagree, the answer bends too sharply for this step.
-                gap, noise = to_float(far - 2 * near), ROUNDING * abs(to_float(answer(0)))
-                if abs(gap) <= max(abs(to_float(near)) / 10**4, noise):
+                lowest, low, middle, high, highest = map(answer, range(-2, 3))
+                near, far = high - low, highest - lowest
+                # Where the two disagree, the answer bends too sharply for this step. A corner at
+                # the value itself shows only in the fourth difference.
+                corner = lowest + highest - 4 * (low + high) + 6 * middle
+                gap = max(abs(to_float(far - 2 * near)), 100 * abs(to_float(corner)))
+                noise = ROUNDING * abs(to_float(middle))
+                if gap <= max(abs(to_float(near)) / 10**4, noise):
                     is_flat = abs(to_float(near)) < noise
                     self._parts[name] = [
                         0.0 if is_flat else to_float((8 * near - far) / (12 * step))
                     ]
+                    self.reasons.pop(name, None)
                     return
             step /= 100
-        self.reasons[name] = "has no derivative: it cannot move both ways in the row of a count"
+        self.reasons.setdefault(name, f"has no derivative: {reason}")
 
     def ranks(self) -> Iterator[Rank]:
         for name in self.uses.formulas:
@@ -113,6 +119,19 @@ class _Lets:
 def sensitivity(state: State, calculation: Calculation) -> Sensitivity:
     program = state.program
     lets = _Lets(LetUses(program.draft, program.definitions, program.inputs.parameters))
+    network, mentioned = (
+        state.network,
+        [n for q in calculation.questions for t in terms_of(q) for n in t.variables],
+    )
+    is_hybrid = bool(network.reals & network.declared_ancestors([*mentioned, *network.utilities]))
+    if (
+        network.utilities
+        and not is_hybrid
+        and network.counts.intersection(map(network.owner, mentioned))
+    ):
+        for let in lets.uses.formulas:
+            lets.by_differences(let, state, calculation.node, _NO_SLOPE)
+        return _ranking(state, calculation, lets, None, calculated(state, calculation))
     questions = {question.call.span: question for question in calculation.questions}
     lowering = SymbolicLowering(
         program.scope, lambda c: Symbol(c.span) if c.span in questions else None
@@ -165,12 +184,40 @@ def sensitivity(state: State, calculation: Calculation) -> Sensitivity:
     )
     for name in {s for let in set().union(*deferred) for s in lets.symbols[let].slopes}:
         if isinstance(name, str) and name not in lets.reasons:
-            lets.by_differences(name, state, calculation.node)
+            reason = "it cannot move both ways in the row of a count"
+            lets.by_differences(name, state, calculation.node, reason)
+    for let in lets.uses.formulas if network.utilities and not is_hybrid else ():
+        if not lets.uses.shaping.keys().isdisjoint(lets.uses.dependents(let)):
+            lets.by_differences(let, state, calculation.node, _NO_SLOPE)
+    return _ranking(state, calculation, lets, totals, answer)
 
-    rows = Entries(state.network, totals, list(lets.ranks()))
+
+def _ranking(
+    state: State,
+    calculation: Calculation,
+    lets: _Lets,
+    slopes: Mapping[str, Floats] | None,
+    answer: Number,
+) -> Sensitivity:
+    """Without the `slopes` for the tables, only the `let`s are ranked."""
+    network, found = state.network, tuple[Leeway, ...]()
+    if network.decisions and network.utilities:
+        entries = None if slopes is None else Entries(network, slopes, [])
+        found = tuple(leeways(state, calculation, list(lets.uses.formulas), entries))
+    for each in found:
+        if any(
+            switch.low <= each.now <= switch.high for switch in each.switches if switch.is_located
+        ):
+            lets.reasons[each.name] = "has no derivative: the best choice changes at this value"
+    ranks = list(lets.ranks())
     unranked = {name: lets.reasons[name] for name in lets.uses.formulas if name in lets.reasons}
-    unranked.update(dict.fromkeys(rows.beyond_floats, _BEYOND_FLOATS))
-    return Sensitivity(expression_text(calculation.node), rows, unranked, answer)
+    rows: Sequence[Rank] = sorted(ranks, key=lambda rank: -abs(rank.value))
+    if slopes is None:
+        unranked["each table entry"] = "is left out, as the answer is a mean over a count"
+    else:
+        rows = Entries(network, slopes, ranks)
+        unranked.update(dict.fromkeys(rows.beyond_floats, _BEYOND_FLOATS))
+    return Sensitivity(expression_text(calculation.node), rows, unranked, answer, None, found)
 
 
 def _sum(first: Floats, second: Floats) -> Floats:

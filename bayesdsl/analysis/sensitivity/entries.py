@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import overload
 
 import numpy as np
@@ -84,6 +84,13 @@ class Entries(Sequence[Rank]):
 
     def __iter__(self) -> Iterator[Rank]:
         return map(self._rank, self._order.tolist())
+
+    def leading(self, most: int) -> Iterator[tuple[str, str, int]]:
+        """The name, the table and the place in it of the entries with the greatest slopes."""
+        places = (place for place in self._order.tolist() if place >= len(self._lets))
+        for place in islice(places, most):
+            number = bisect_right(self._starts, place) - 1
+            yield self._rank(place).name, self._tables[number][0], place - self._starts[number]
 
     def _rank(self, place: int) -> Rank:
         if place < len(self._lets):

@@ -248,7 +248,7 @@ TOPICS = {
         """A decision is chosen, knowing what follows `given`, and `where` may rule choices out.
         A utility says what an outcome is worth, by a formula or by U( ) rows. `decide` finds the
         policy with the highest expected sum of all utilities, and queries then assume it.
-        `value(x)` is what it would be worth to know x first.""",
+        `value(x)` is what it would be worth to know x first. `explain decide` shows the tree.""",
         """
         var rain, cloudy
         P(rain) = 0.3; P(cloudy | rain) = 0.9; P(cloudy | not rain) = 0.2

@@ -11,6 +11,7 @@ from pkgutil import resolve_name
 from bayesdsl.analysis import answers
 from bayesdsl.checker.conditions import Condition
 from bayesdsl.checker.facts import Bound
+from bayesdsl.checker.information_value import InformationValue
 from bayesdsl.checker.queries import (
     Calculation,
     Expectation,
@@ -44,6 +45,7 @@ DERIVATIONS: Mapping[type, str] = {
     **dict.fromkeys(
         (Expectation, Moment, Quantile), "bayesdsl.analysis.explain.moments:explanation"
     ),
+    InformationValue: "bayesdsl.analysis.explain.information_value:explanation",
 }
 """For each type of query, the `module:function` that turns `(state, question)` into a result."""
 
@@ -51,6 +53,9 @@ DERIVATIONS: Mapping[type, str] = {
 def prepare(context: Context) -> Action:
     context.clauses()
     node = context.argument(_EXAMPLE)
+    if isinstance(node, ast.Name) and node.text == "decide" and not context.scope.defines("decide"):
+        context.need_whole_model()
+        return _tree
     if not any(isinstance(n, ast.Call) and n.name.text in QUERY_KINDS for n in ast.walk(node)):
         raise _no_question(node)
     if isinstance(node, ast.Call) and (real := real_asked(context, node)):
@@ -72,6 +77,12 @@ def prepare(context: Context) -> Action:
         message = f"this has more than {MAX_HYPOTHESES:,} answers to explain"
         raise error("too-large", message, node.span, "ask about fewer variables, or name states")
     return partial(_derived, question)
+
+
+def _tree(state: State) -> Result:
+    from bayesdsl.analysis.explain.decision_tree import decision_tree
+
+    return state.ask(decision_tree)
 
 
 def _refuse_splits(condition: Condition, node: ast.Expression) -> None:
@@ -114,7 +125,7 @@ def _from_tables(question: Query, state: State) -> Result:
 
         with located_at(question.call.span):
             return explanation(state, question)
-    if type(question) in DERIVATIONS and state.network.reals:
+    if type(question) in DERIVATIONS.keys() - {InformationValue} and state.network.reals:
         asked: list[Term | str] = [
             *terms_of(question),
             *(variable.name for variable in varied(question)),
