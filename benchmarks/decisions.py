@@ -20,6 +20,7 @@ from typing import Any
 from timing import duration, geometric_mean, print_table
 
 import bayesdsl
+from bayesdsl.inference.arithmetic.exact import _pairing
 
 _RUNS, _SECONDS = 15, 1.5
 
@@ -90,6 +91,7 @@ def _peer(gum: Any, diagram: Any, order: list[str]) -> float:
 
 
 def _ours(model: bayesdsl.Model) -> float:
+    _pairing.cache_clear()
     return float(model.decide())
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
 
 from bayesdsl.diagnostics import BayesError, Span, error
 from bayesdsl.model.conditionals import Ban as Ban
@@ -59,21 +58,27 @@ def decision_order(network: Network, places: Mapping[str, Span] | None = None) -
 
     The arrows give the order. Where they leave it open, a plate's earlier step comes first.
     """
-    tables = ground_diagram(network).conditionals
-    sorter = TopologicalSorter({name: table.parents for name, table in tables.items()})
-    sorter.prepare()
+    if not network.decisions[1:]:
+        return network.decisions
+    diagram, decisions = ground_diagram(network), set(network.decisions)
+    unmet = {name: len(table.parents) for name, table in diagram.conditionals.items()}
+    ready = [name for name, count in unmet.items() if not count]
     order: list[str] = []
     waiting: list[str] = []
-    while sorter.is_active():
-        ready = sorter.get_ready()
-        waiting += [name for name in ready if isinstance(tables.get(name), Decision)]
-        sorter.done(*(name for name in ready if not isinstance(tables.get(name), Decision)))
+    while ready or waiting:
         if not ready:
-            first, *waiting = sorted(waiting, key=index_number)
-            if waiting and not 0 < index_number(first) < index_number(waiting[0]):
-                raise _unordered(network, first, waiting[0], places or {})
-            order.append(first)
-            sorter.done(first)
+            name, *waiting = sorted(waiting, key=index_number)
+            if waiting and not 0 < index_number(name) < index_number(waiting[0]):
+                one, other = sorted((name, waiting[0]), key=network.decisions.index)
+                raise _unordered(network, one, other, places or {})
+            order.append(name)
+        elif (name := ready.pop()) in decisions:
+            waiting.append(name)
+            continue
+        for child in diagram.children[name]:
+            unmet[child] -= 1
+            if not unmet[child]:
+                ready.append(child)
     return tuple(order)
 
 

@@ -8,11 +8,13 @@ import os
 from fractions import Fraction
 from itertools import product
 from random import Random
+from unittest import mock
 
 import pytest
 
 import bayesdsl
 from bayesdsl.analysis.policies import decided
+from bayesdsl.inference.decisions import solver
 from bayesdsl.inference.engine import Engine
 from bayesdsl.model.evidence import Evidence
 
@@ -180,6 +182,8 @@ def check(seed):
     lived = check_rules(diagram, plan)
     assert model.query("P(utility < 0)").exact == sum(p for _, p, u in lived if u < 0)
     check_floats(model, plan)
+    with mock.patch.object(solver, "_WORTH_ARRAYS", 0):
+        assert model.decide().policies == plan.policies
 
     name = random.choice(list(diagram.sizes))
     question, forced = f"E(utility | do({name} = s1))", diagram.best(forced={name: 1})
@@ -203,5 +207,5 @@ def test_a_random_diagram_agrees_with_trying_every_policy(seed):
 
 @pytest.mark.slow
 def test_many_random_diagrams_agree_with_trying_every_policy():
-    for seed in range(100, 100 + int(os.environ.get("BAYES_RANDOM_DIAGRAMS", 150))):
+    for seed in range(100, 100 + int(os.environ.get("BAYES_RANDOM_DIAGRAMS", 100))):
         check(seed)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import product
-from operator import mul
+from operator import itemgetter, mul
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from bayesdsl.inference.arithmetic.protocols import Arithmetic
 from bayesdsl.inference.factors import Factor, Index
 from bayesdsl.inference.plan import Axes, Operator
+from bayesdsl.model.conditionals import Table
 from bayesdsl.model.numbers import MAX_DIGITS, Inexact, Number
 
 TIE = 1e-12
 """Rounded numbers that differ by less than this part are taken as equal."""
 _MAX_BITS = MAX_DIGITS * math.log2(10)
 Cell: TypeAlias = int | Number
+_Spread: TypeAlias = Callable[[Sequence[Cell]], Iterable[Cell]]
 _Value = TypeVar("_Value", Cell, float)
 
 
@@ -45,17 +48,12 @@ class ExactArithmetic(Arithmetic[Cells]):
     def contract(
         self, a: Cells, a_axes: Axes, b: Cells, b_axes: Axes, axes: Axes, operator: Operator = "sum"
     ) -> Cells:
-        sizes = dict(zip((*a_axes, *b_axes), (*a.shape, *b.shape), strict=True))
-        gone = [axis for axis in sizes if axis not in axes]
-        layout = [*axes, *gone]
-        lefts = map(a.values.__getitem__, _offsets(a_axes, layout, sizes))
-        rights = map(b.values.__getitem__, _offsets(b_axes, layout, sizes))
-        terms = list(map(mul, lefts, rights))
-        if gone:
-            gather = _OPERATORS[operator]
-            run = math.prod(sizes[axis] for axis in gone)
-            terms = [gather(terms[start : start + run]) for start in range(0, len(terms), run)]
-        return Cells(terms, [sizes[axis] for axis in axes], a.denominator * b.denominator)
+        shapes = tuple(a.shape), tuple(b.shape)
+        left, right, run, shape = _pairing(tuple(a_axes), tuple(b_axes), tuple(axes), *shapes)
+        terms: Iterator[Cell] = map(mul, left(a.values), right(b.values))
+        if run > 1:
+            terms = map(_OPERATORS[operator], zip(*[terms] * run, strict=True))
+        return Cells(list(terms), shape, a.denominator * b.denominator)
 
     def select(self, table: Cells, index: Index) -> Cells:
         free = [axis for axis, state in enumerate(index) if isinstance(state, slice)]
@@ -79,13 +77,15 @@ class ExactArithmetic(Arithmetic[Cells]):
 
 
 EXACT = ExactArithmetic()
-_OPERATORS: dict[Operator, Callable[[list[Cell]], Cell]] = {"sum": sum, "max": max}
+_OPERATORS: dict[Operator, Callable[[Sequence[Cell]], Cell]] = {"sum": sum, "max": max}
 _ROUNDED = Inexact(1.0)
 
 
 def _leaf(factor: Factor, states: Mapping[str, int]) -> tuple[Cells, Cells | None]:
     """The factor without the axes whose state is known: as numbers, and over one denominator."""
     key = tuple(map(states.get, factor.axes))
+    if key not in factor.slices and (whole := _normalised_whole(factor, key)):
+        factor.slices[key] = whole
     if key not in factor.slices:
         conditional = factor.conditional
         parents = zip(conditional.parents, conditional.parent_sizes, strict=True)
@@ -99,14 +99,29 @@ def _leaf(factor: Factor, states: Mapping[str, int]) -> tuple[Cells, Cells | Non
     return cast("tuple[Cells, Cells | None]", factor.slices[key])
 
 
+def _normalised_whole(factor: Factor, key: Sequence[int | None]) -> tuple[Cells, Cells] | None:
+    """A whole table of fractions whose rows add up to 1, which is found without adding any."""
+    table = factor.conditional
+    if type(table) is not Table or set(key) != {None} or type(table.weights[0]) is not Fraction:
+        return None
+    weights = cast("Sequence[Number]", table.weights)
+    if whole := _over_one_denominator(weights, factor.shape):
+        rows = zip(*[iter(whole.values)] * table.size, strict=True)
+        if set(map(sum, rows)) == {whole.denominator}:
+            return Cells(weights, factor.shape), whole
+    return None
+
+
 def _over_one_denominator(values: Sequence[Number], shape: Sequence[int]) -> Cells | None:
+    if any(issubclass(kind, Inexact) for kind in set(map(type, values))):
+        return None
+    ratios = [value.as_integer_ratio() for value in cast("Sequence[Fraction]", values)]
     denominator = 1
-    for value in values:
-        if isinstance(value, Inexact) or denominator.bit_length() > _MAX_BITS:
+    for bottom in {bottom for _, bottom in ratios}:
+        if denominator.bit_length() > _MAX_BITS:
             return None
-        denominator = math.lcm(denominator, value.denominator)
-    exact = cast("Sequence[Fraction]", values)
-    return Cells([v.numerator * (denominator // v.denominator) for v in exact], shape, denominator)
+        denominator = math.lcm(denominator, bottom)
+    return Cells([top * (denominator // bottom) for top, bottom in ratios], shape, denominator)
 
 
 def peaks(values: Sequence[_Value]) -> list[int]:
@@ -125,7 +140,28 @@ def _offsets(own: Axes, layout: Axes, sizes: Mapping[int, int]) -> list[int]:
         strides[axis] = stride
         stride *= sizes[axis]
     offsets = [0]
-    for axis in layout:
-        moves = [state * strides.get(axis, 0) for state in range(sizes[axis])]
-        offsets = [offset + move for offset in offsets for move in moves]
+    for axis in reversed(layout):
+        if stride := strides.get(axis, 0):
+            moves = range(0, stride * sizes[axis], stride)
+            offsets = [move + offset for move in moves for offset in offsets]
+        else:
+            offsets *= sizes[axis]
     return offsets
+
+
+@lru_cache(8)
+def _pairing(
+    a_axes: Axes, b_axes: Axes, axes: Axes, a_shape: Sequence[int], b_shape: Sequence[int]
+) -> tuple[_Spread, _Spread, int, Sequence[int]]:
+    """How to lay out both tables term by term, the terms for each cell, and the result's shape."""
+    sizes = dict(zip((*a_axes, *b_axes), (*a_shape, *b_shape), strict=True))
+    gone = [axis for axis in sizes if axis not in axes]
+    layout = (*axes, *gone)
+
+    def spread(own: Axes) -> _Spread:
+        if own == layout or len(offsets := _offsets(own, layout, sizes)) == 1:
+            return iter
+        return itemgetter(*offsets)
+
+    run = math.prod([sizes[axis] for axis in gone])
+    return spread(a_axes), spread(b_axes), run, tuple([sizes[axis] for axis in axes])

@@ -10,6 +10,7 @@ the worth of every choice in it.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from copy import copy
 from fractions import Fraction
@@ -26,7 +27,6 @@ from bayesdsl.inference.decisions.valuations import (
     BANNED,
     MAGNITUDE,
     UTILITY,
-    FloatValuations,
     ListValuations,
     Raw,
     Valuation,
@@ -44,6 +44,7 @@ from bayesdsl.model.variables import Variable
 
 _WORK = "the best policy"
 _FLOAT_BYTES, _NUMBER_BYTES = 8, 150
+_WORTH_ARRAYS = 40
 MAX_SITUATIONS = 200_000
 
 
@@ -115,23 +116,36 @@ class DecisionSolution:
         sizes = ((n, abs(to_float(as_number(n)))) for n in set(numbers))
         if any(n and not 1e-100 < size < 1e100 for n, size in sizes):
             return False
-        algebra = FloatValuations(self._preferences(), self._tolerance)
+        from bayesdsl.inference.decisions.arrays import ArrayValuations
+
+        algebra = ArrayValuations(self._preferences(), self._tolerance)
         self._run(algebra, algebra.base.leaves(self._factors, self._known), float)
         return bool(self._tables[self._plan.root].chance > AMPLE**3)
 
     def _solve_in_lists(self, numbers: Sequence[Any]) -> None:
         if self._plan.terms > self._limits.exact_terms:
             self._require_memory(_NUMBER_BYTES)
-        algebra = ListValuations(self._preferences(), self._tolerance)
         leaves = EXACT.leaves(self._factors, self._known)
-        if {type(leaf.values[0]) for leaf in leaves}.union(map(type, numbers)) <= {int, Fraction}:
-            self._unit = unit = math.lcm(*{number.denominator for number in numbers})
-            self._tolerance = 0.0
-            whole = [Cells(leaf.values, leaf.shape) for leaf in leaves]
-            self._run(algebra, whole, lambda n: n.numerator * (unit // n.denominator))
+        kinds = {type(leaf.values[0]) for leaf in leaves}.union(map(type, numbers))
+        if kinds <= {int, Fraction} and not self._problem.precision:
+            self._solve_exactly(leaves, numbers)
         else:
             rounded = [Cells(list(map(_plain, EXACT.numbers(t))), t.shape) for t in leaves]
-            self._run(algebra, rounded, _plain)
+            self._run(ListValuations(self._preferences(), self._tolerance), rounded, _plain)
+
+    def _solve_exactly(self, leaves: Sequence[Cells], numbers: Sequence[Fraction | int]) -> None:
+        """Arrays give the same whole numbers sooner, but would not repay the loading of numpy."""
+        self._unit = unit = math.lcm(*{number.denominator for number in numbers})
+        self._tolerance, plan = 0.0, self._plan
+        algebra: Valuations[Any] = ListValuations(self._preferences(), 0.0)
+        if plan.terms > _WORTH_ARRAYS * len(plan.contractions) and "numpy" in sys.modules:
+            from bayesdsl.inference.decisions.arrays import ArrayValuations
+
+            most = unit * len(self._problem.payoffs) * max(1, max(numbers), -min(numbers))
+            is_long = most * math.prod(leaf.denominator for leaf in leaves) >= 2**53
+            algebra = ArrayValuations(self._preferences(), 0.0, is_long)
+        whole = [algebra.table(leaf.values, leaf.shape) for leaf in leaves]
+        self._run(algebra, whole, lambda n: n.numerator * (unit // n.denominator))
 
     def _require_memory(self, cell_bytes: int) -> None:
         if (needed := 2 * self._cells * cell_bytes) > self._limits.max_memory:

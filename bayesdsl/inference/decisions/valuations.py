@@ -11,14 +11,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from operator import add
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 from bayesdsl.inference.arithmetic.exact import EXACT, Cells
 from bayesdsl.inference.arithmetic.protocols import Arithmetic, Semiring, T
 from bayesdsl.inference.plan import Axes, Operator
-
-if TYPE_CHECKING:
-    from bayesdsl.model.conditionals import Floats
 
 Raw: TypeAlias = Any
 """A cell as its arithmetic holds it: a whole number, a float or an `Inexact`."""
@@ -151,62 +148,3 @@ class ListValuations(Valuations[Cells]):
 
 def _runs(values: Sequence[Raw], size: int) -> Iterator[tuple[Raw, ...]]:
     return zip(*[iter(values)] * size, strict=True)
-
-
-class FloatValuations(Valuations["Floats"]):
-    def __init__(self, preferences: Sequence[Sequence[int]], tolerance: float) -> None:
-        import numpy
-
-        from bayesdsl.inference.arithmetic.floats import FLOATS
-
-        super().__init__(preferences, tolerance)
-        self.base, self._numpy = FLOATS, numpy
-
-    def table(self, values: Sequence[Raw], shape: Sequence[int]) -> Floats:
-        return self._numpy.array(values, float).reshape(shape)
-
-    def flat(self, table: Floats) -> Sequence[Raw]:
-        return list(table.ravel().tolist())
-
-    def rows(self, table: Floats, places: Sequence[int]) -> list[Sequence[Raw]]:
-        return list(table.reshape(-1, table.shape[-1])[list(places)].tolist())
-
-    def possible(self, table: Floats) -> list[int]:
-        rows = table.reshape(-1, table.shape[-1])
-        return list(rows.dot(self.base.ones(rows.shape[1:])).nonzero()[0].tolist())
-
-    def _add(self, a: Floats, b: Floats) -> Floats:
-        return a + b
-
-    def _choose(
-        self, whole: Valuation[Floats], layout: Axes, preference: Sequence[int]
-    ) -> Valuation[Floats]:
-        np, size = self._numpy, len(preference)
-        # With the choices first, numpy's inner loops run along the many situations.
-        order = [layout[-1], *layout[:-1]]
-        shape = [whole.chance.shape[axis] for axis in order]
-        chance = whole.chance.transpose(order).reshape(size, -1)
-        parts = {key: part.transpose(order).reshape(size, -1) for key, part in whole.parts.items()}
-        best = np.ones(chance.shape, bool)
-        if BANNED in parts:
-            best = parts[BANNED] == 0
-            best |= ~best.any(axis=0)
-        if UTILITY in parts:
-            divisor = chance + (chance == 0)
-            means, slack = parts[UTILITY] / divisor, parts[MAGNITUDE] / divisor * self.tolerance
-            if BANNED in parts:
-                means[~best] = -np.inf
-            best = means + slack >= (means - slack).max(axis=0)
-        taken, is_open = best.copy(), ~best[preference[0]]
-        for choice in preference[1:]:
-            taken[choice] &= is_open
-            is_open &= ~best[choice]
-        weights, last = taken.astype(float), [*range(1, len(shape)), 0]
-        marks: Any = best
-        self.chosen.append(Chosen(*(t.reshape(shape).transpose(last) for t in (marks, weights))))
-
-        def picked(table: Floats) -> Floats:
-            found: Floats = (table * weights).sum(axis=0).reshape(shape[1:])
-            return found
-
-        return Valuation(picked(chance), {key: picked(part) for key, part in parts.items()})
