@@ -76,7 +76,7 @@ def rules_of(solution: DecisionSolution, decision: str) -> list[PolicyRule] | No
     labels, preference = variable.states, tie_order(variable)
     # Where either of two variables would do, the one that is learnt later is kept.
     places = sorted(range(len(known)), key=lambda at: solution.turn(known[at].name))
-    for place in places[:]:
+    for place in places[:] if _is_mixed(situations) else ():
         if _determine([other for other in places if other != place], situations):
             places.remove(place)
     rules = []
@@ -114,16 +114,20 @@ def _rule(
 
 def _determine(places: Sequence[int], situations: Sequence[Situation]) -> bool:
     """Whether situations that agree in these variables have the same best choices."""
-    key = itemgetter(*places) if places else len
-    seen: dict[object, tuple[int, ...]] = {}
-    return all(seen.setdefault(key(states), best) == best for states, best, _, _ in situations)
+    states, best, _, _ = zip(*situations, strict=True)
+    keys = list(map(itemgetter(*places) if places else len, states))
+    return len(set(keys)) == len(set(zip(keys, best, strict=True)))
+
+
+def _is_mixed(situations: Sequence[Situation]) -> bool:
+    return len(set(map(itemgetter(1), situations))) > 1
 
 
 def _leaves(
     situations: Sequence[Situation], places: Sequence[int], case: tuple[tuple[int, int], ...]
 ) -> Iterator[tuple[tuple[tuple[int, int], ...], Sequence[Situation]]]:
     """Each split is the one that leaves the fewest situations among others of another choice."""
-    if _determine((), situations):
+    if not _is_mixed(situations):
         yield case, situations
         return
     splits: list[tuple[int, int, int, int, dict[int, list[Situation]]]] = []
@@ -132,7 +136,7 @@ def _leaves(
         for situation in situations:
             groups.setdefault(situation.states[place], []).append(situation)
         if len(groups) > 1:
-            mixed = sum(len(group) for group in groups.values() if not _determine((), group))
+            mixed = sum(map(len, filter(_is_mixed, groups.values())))
             splits.append((mixed, len(groups), -len(splits), place, groups))
     *_, place, groups = min(splits)
     rest = [split[3] for split in splits if split[3] != place]

@@ -172,8 +172,9 @@ class Dispatcher:
         from bayesdsl.inference.bounds import EXACT_TERMS_OF_LIKELIHOODS, made_uniform
 
         if self.network.decisions:
-            message = "the facts leave probabilities open, and a best policy needs all of them"
-            raise error("undetermined", message, hint="assume more, or give rows in their place")
+            from bayesdsl.model.decisions import facts_left_open
+
+            raise facts_left_open()
 
         def make() -> Dispatcher:
             limits = self.limits._replace(exact_terms=EXACT_TERMS_OF_LIKELIHOODS)

@@ -97,6 +97,11 @@ def _unordered(network: Network, first: str, second: str, places: Mapping[str, S
     return error("decision-order", message, places.get(second), hint)
 
 
+def facts_left_open() -> BayesError:
+    message = "the facts leave probabilities open, and a model with decisions needs all of them"
+    return error("undetermined", message, hint="assume more, or give rows in their place")
+
+
 def check_diagram(network: Network, places: Mapping[str, Span] | None = None) -> None:
     """Refuses the first broken rule of an acyclic network. `places` goes by declared name."""
     decisions = decisions_of(network)

@@ -22,14 +22,17 @@ from bayesdsl.inference.plan import Axes, Operator
 from bayesdsl.model.conditionals import Floats
 
 
-class _LongIntegers(FloatArithmetic):
-    """For whole numbers that floats cannot hold."""
+class _Integers(FloatArithmetic):
+    """The same arrays, of 64-bit or of Python's whole numbers."""
+
+    def __init__(self, kind: type) -> None:
+        self._kind = kind
 
     def ones(self, shape: Sequence[int]) -> Floats:
-        return np.ones(shape, object)
+        return np.ones(shape, self._kind)
 
     def select(self, table: Floats, index: Index) -> Floats:
-        return np.asarray(table[index], object)
+        return np.asarray(table[index], self._kind)
 
     def contract(
         self,
@@ -40,28 +43,27 @@ class _LongIntegers(FloatArithmetic):
         axes: Axes,
         operator: Operator = "sum",
     ) -> Floats:
-        return np.asarray(np.einsum(a, a_axes, b, b_axes, axes), object)
+        return np.asarray(np.einsum(a, a_axes, b, b_axes, axes), self._kind)
 
 
 class ArrayValuations(Valuations[Floats]):
+    """Without a tolerance, the cells are whole numbers, and none will exceed `greatest`."""
+
     def __init__(
-        self, preferences: Sequence[Sequence[int]], tolerance: float, is_long: bool = False
+        self, preferences: Sequence[Sequence[int]], tolerance: float, greatest: int = 0
     ) -> None:
         super().__init__(preferences, tolerance)
-        self.base, self._type = (_LongIntegers(), object) if is_long else (FLOATS, float)
+        self._type: type = float if tolerance else np.int64 if greatest < 2**63 else object
+        self.base = FLOATS if tolerance else _Integers(self._type)
 
     def table(self, values: Sequence[Raw], shape: Sequence[int]) -> Floats:
         return np.array(values, self._type).reshape(shape)
 
     def flat(self, table: Floats) -> Sequence[Raw]:
-        return list(self._plain(table).ravel().tolist())
+        return list(table.ravel().tolist())
 
     def rows(self, table: Floats, places: Sequence[int]) -> list[Sequence[Raw]]:
-        return list(self._plain(table.reshape(-1, table.shape[-1])[list(places)]).tolist())
-
-    def _plain(self, table: Floats) -> Any:
-        """Floats that stand for whole numbers become those."""
-        return table if self.tolerance or self._type is object else table.astype(np.int64)
+        return list(table.reshape(-1, table.shape[-1])[list(places)].tolist())
 
     def possible(self, table: Floats) -> list[int]:
         rows = table.reshape(-1, table.shape[-1])
@@ -89,9 +91,10 @@ class ArrayValuations(Valuations[Floats]):
             if self.tolerance:
                 divisor = chance + (chance == 0)
                 means, slack = means / divisor, parts[MAGNITUDE] / divisor * self.tolerance
+            least = means - slack
             if BANNED in parts:
-                means = np.where(best, means, -np.inf)
-            best = means + slack >= (means - slack).max(axis=0)
+                least = np.where(best, least, least.min(axis=0))
+            best &= means + slack >= least.max(axis=0)
         taken, is_open = best.copy(), ~best[preference[0]]
         for choice in preference[1:]:
             taken[choice] &= is_open

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import product
+from dataclasses import replace
+from itertools import chain, product
 from typing import NamedTuple
 
 from bayesdsl.diagnostics import BayesError, error
@@ -22,10 +23,11 @@ from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network, reachable
 from bayesdsl.model.numbers import ZERO, Number
 from bayesdsl.model.question import Question
+from bayesdsl.model.references import Twin
 from bayesdsl.model.term_values import defined
 from bayesdsl.model.terms import Term
 
-_MOST_TABULATED = 20_000
+_MOST_TABULATED = _MOST_COPIES = 20_000
 
 
 class Payoff(NamedTuple):
@@ -58,6 +60,34 @@ class Problem(NamedTuple):
         groups = (self.stages, *self.stages.values(), *(each.scope for each in self.payoffs), more)
         targets = tuple(dict.fromkeys(name for group in groups for name in group))
         return self._replace(question=self.question._replace(targets=targets))
+
+    def separated(self) -> Problem:
+        """Each payoff has its own copy of the hidden variables that nothing known depends on.
+
+        A mean of a sum is the sum of the means, and the copies do not tie the payoffs together.
+        """
+        network, _, evidence = self.question
+        known = chain(evidence.variables, self.stages, *self.stages.values())
+        shared = network.ancestors(known)
+
+        def hidden(names: Iterable[str]) -> list[str]:
+            return [name for name in names if name not in shared]
+
+        variables, tables, payoffs = dict(network.variables), dict(network.conditionals), []
+        for number, payoff in enumerate(self.payoffs):
+            own = reachable(hidden(payoff.scope), lambda name: hidden(network.parents(name)))
+            copies = {name: Twin(name, f"payoff {number}") for name in own}
+            for name, copy in copies.items():
+                parents = tuple([copies.get(parent, parent) for parent in tables[name].parents])
+                variables[copy] = replace(variables[name], name=copy)
+                tables[copy] = replace(tables[name], parents=parents)
+            payoffs.append(payoff._replace(scope=[copies.get(n, n) for n in payoff.scope]))
+            if len(variables) > len(network.variables) + _MOST_COPIES:
+                return self
+        if len(variables) == len(network.variables):
+            return self
+        question = Question(Network(variables, tables), (), evidence)
+        return self._replace(question=question, payoffs=payoffs).with_targets()
 
 
 def open_decisions(order: Iterable[str], evidence: Evidence) -> list[str]:

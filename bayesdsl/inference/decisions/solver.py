@@ -18,7 +18,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
-from bayesdsl.diagnostics import error, listing
+from bayesdsl.diagnostics import BayesError, error, listing
 from bayesdsl.inference import sum_product
 from bayesdsl.inference.answers import impossible
 from bayesdsl.inference.arithmetic.exact import EXACT, TIE, Cells
@@ -32,9 +32,10 @@ from bayesdsl.inference.decisions.valuations import (
     Valuation,
     Valuations,
 )
-from bayesdsl.inference.factors import WHOLE, FactorGraph
+from bayesdsl.inference.factors import WHOLE, Factor, FactorGraph
 from bayesdsl.inference.limits import Limits, too_large
-from bayesdsl.inference.plan import EliminationStage
+from bayesdsl.inference.ordering import HOPELESS
+from bayesdsl.inference.plan import EliminationStage, Plan
 from bayesdsl.inference.planned_question import AMPLE
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.numbers import Inexact, Integrated, Number, to_decimal, to_float
@@ -42,7 +43,7 @@ from bayesdsl.model.terms import as_number
 from bayesdsl.model.transforms.policy import PolicyTable
 from bayesdsl.model.variables import Variable
 
-_WORK = "the best policy"
+_WORTH_SEPARATING = 50_000
 _FLOAT_BYTES, _NUMBER_BYTES = 8, 150
 _WORTH_ARRAYS = 40
 MAX_SITUATIONS = 200_000
@@ -64,6 +65,54 @@ class Situation(NamedTuple):
         return bool(self.chances[choice]) and not is_banned
 
 
+class _PlannedProblem(NamedTuple):
+    """The leaves of the plan are the factors, the payoffs, and a unit for each decision."""
+
+    problem: Problem
+    plan: Plan
+    factors: list[Factor]
+    known: Mapping[str, int]
+
+
+def _planned(problem: Problem, limits: Limits) -> _PlannedProblem:
+    graph = FactorGraph(problem.question)
+    single = {name: 0 for name, size in graph.sizes.items() if size == 1}
+    known = {**single, **problem.question.evidence.states, **graph.fixed}
+    factors = [factor for factor in graph.factors if factor.variable not in problem.stages]
+    wholes = chain((f.axes for f in factors), (payoff.scope for payoff in problem.payoffs))
+    scopes = [[name for name in scope if name not in known] for scope in wholes]
+    scopes += [[name] for name in problem.stages if name not in known]
+    stages = []
+    for decision, seen in reversed(list(problem.stages.items())):
+        stages.append(EliminationStage("choose", [decision] * (decision not in known)))
+        stages.append(EliminationStage("sum", [name for name in seen if name not in known]))
+    try:
+        plan = limits.planner(scopes, graph.sizes, (), stages, max_memory=limits.max_memory)
+    except BayesError:
+        raise _too_large(HOPELESS * _FLOAT_BYTES, limits, "more than") from None
+    return _PlannedProblem(problem, plan, factors, known)
+
+
+def _best_plan(problem: Problem, limits: Limits) -> _PlannedProblem:
+    """Where a plan is large, it may be so only since the payoffs share hidden variables."""
+    try:
+        planned = _planned(problem, limits)
+    except BayesError:
+        return _planned(problem.separated(), limits)
+    if planned.plan.terms > _WORTH_SEPARATING and (other := problem.separated()) is not problem:
+        return min(planned, _planned(other, limits), key=lambda each: each.plan.terms)
+    return planned
+
+
+def _too_large(needed: float, limits: Limits, qualifier: str = "about") -> BayesError:
+    [found] = too_large(needed, limits.max_memory, qualifier, work="the best policy").diagnostics
+    hint = (
+        "nothing is forgotten, so each decision multiplies the cases: plan fewer steps, or let"
+        f" each decision see the state itself\nor {found.hint}"
+    )
+    return error("too-large", found.message, hint=hint)
+
+
 class DecisionSolution:
     """`value` is the greatest expected utility. `decisions` are the open ones, in their order.
 
@@ -71,24 +120,11 @@ class DecisionSolution:
     """
 
     def __init__(self, problem: Problem, limits: Limits) -> None:
-        question, self._problem, self._limits = problem.question, problem, limits
-        self.variables = question.network.variables
+        self._limits, self.variables = limits, problem.question.network.variables
         self.decisions = tuple(problem.stages)
-        graph = FactorGraph(question)
-        sizes = graph.sizes
-        single = {name: 0 for name, size in sizes.items() if size == 1}
-        self._known = known = {**single, **question.evidence.states, **graph.fixed}
-        self._open = [name for name in self.decisions if name not in known]
-        self._factors = [f for f in graph.factors if f.variable not in problem.stages]
-        wholes = chain((f.axes for f in self._factors), (each.scope for each in problem.payoffs))
-        scopes = [[name for name in scope if name not in known] for scope in wholes]
-        stages = []
-        for decision, seen in reversed(list(problem.stages.items())):
-            stages.append(EliminationStage("choose", [decision] * (decision not in known)))
-            stages.append(EliminationStage("sum", [name for name in seen if name not in known]))
-        scopes += [[name] for name in self._open]
-        plan = self._plan = limits.planner(scopes, sizes, (), stages, max_memory=limits.max_memory)
-        self._cells = sum(plan.cells) * 4 + graph.expanded_cells
+        self._problem, self._plan, self._factors, self._known = _best_plan(problem, limits)
+        problem, plan = self._problem, self._plan
+        self._open = [name for name in self.decisions if name not in self._known]
         numbers = [value for each in problem.payoffs if not each.is_ban for value in each.values]
         self._unit = 1
         self._tolerance = max(TIE, problem.precision)
@@ -141,15 +177,18 @@ class DecisionSolution:
         if plan.terms > _WORTH_ARRAYS * len(plan.contractions) and "numpy" in sys.modules:
             from bayesdsl.inference.decisions.arrays import ArrayValuations
 
-            most = unit * len(self._problem.payoffs) * max(1, max(numbers), -min(numbers))
-            is_long = most * math.prod(leaf.denominator for leaf in leaves) >= 2**53
-            algebra = ArrayValuations(self._preferences(), 0.0, is_long)
+            most = math.ceil(
+                unit * len(self._problem.payoffs) * max(1, max(numbers), -min(numbers))
+            )
+            greatest = most * math.prod(leaf.denominator for leaf in leaves)
+            algebra = ArrayValuations(self._preferences(), 0.0, greatest)
         whole = [algebra.table(leaf.values, leaf.shape) for leaf in leaves]
         self._run(algebra, whole, lambda n: n.numerator * (unit // n.denominator))
 
     def _require_memory(self, cell_bytes: int) -> None:
-        if (needed := 2 * self._cells * cell_bytes) > self._limits.max_memory:
-            raise too_large(needed, self._limits.max_memory, work=_WORK)
+        cells = 8 * sum(self._plan.cells) + sum(math.prod(f.shape) for f in self._factors)
+        if (needed := cells * cell_bytes) > self._limits.max_memory:
+            raise _too_large(needed, self._limits)
 
     def _preferences(self) -> list[list[int]]:
         return [tie_order(self.variables[name]) for name in reversed(self._open)]

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol, Self, cast
 
 from bayesdsl.caching import Cache
-from bayesdsl.diagnostics import error
+from bayesdsl.diagnostics import Undetermined, error
 from bayesdsl.inference.answers import Joint
 from bayesdsl.inference.decisions.problem import Problem, finite_payoffs, problem_of, term_payoffs
 from bayesdsl.inference.decisions.solver import DecisionSolution
 from bayesdsl.inference.limits import Limits
 from bayesdsl.model.conditionals import Decision
-from bayesdsl.model.decisions import decision_order
+from bayesdsl.model.decisions import decision_order, facts_left_open
 from bayesdsl.model.deferred import inlined
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.linear import addends
@@ -54,7 +54,10 @@ def solve(
     if network.facts:
         from bayesdsl.model.transforms.assumption import apply_facts
 
-        question = apply_facts(question, cache)
+        try:
+            question = apply_facts(question, cache)
+        except Undetermined:
+            raise facts_left_open() from None
     question = lower(question, cache, KEEPING_REALS)
     problem = problem_of(question, decisions, evidence.interventions, informed)
     if question.network.is_discrete:
