@@ -137,7 +137,7 @@ def _leaves(
             groups.setdefault(situation.states[place], []).append(situation)
         if len(groups) > 1:
             mixed = sum(map(len, filter(_is_mixed, groups.values())))
-            splits.append((mixed, len(groups), -len(splits), place, groups))
+            splits.append((mixed, len(groups), len(splits), place, groups))
     *_, place, groups = min(splits)
     rest = [split[3] for split in splits if split[3] != place]
     for state in sorted(groups):

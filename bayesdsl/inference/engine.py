@@ -117,16 +117,25 @@ class Engine(Dispatcher):
         try:
             return self.solved([value], evidence, lambda solution: solution.mean(value))
         except BayesError as failure:
-            behind = self.network.declared_ancestors(term.variables).difference(evidence.states)
-            decisions = [name for name in self.network.decisions if name in behind]
-            if not decisions or failure.diagnostics[0].code != "too-large":
+            name = self._finite_input(term, evidence) if self.network.decisions else None
+            if name is None or failure.diagnostics[0].code != "too-large":
                 raise
-        # The integral for one choice is simpler than that for all of them together.
+        # The integral for one case of a policy is simpler than that for all of them together.
         total: Number = ZERO
-        for choice, chance in enumerate(self.joint(decisions[:1], evidence).probabilities):
-            case = Evidence.merged([evidence, Evidence({decisions[0]: choice})])
+        for state, chance in enumerate(self.joint([name], evidence).probabilities):
+            case = Evidence.merged([evidence, Evidence({name: state})])
             total += chance * self.mean(term, case) if chance else ZERO
         return total
+
+    def _finite_input(self, term: Term, evidence: Evidence) -> str | None:
+        """An unobserved variable with states, on which a real behind the term depends directly."""
+        network = self.network
+        reals = network.ancestors(term.variables) & network.reals
+        parents = {parent for name in reals for parent in network.parents(name)}
+        finite = (
+            name for name in parents - evidence.states.keys() if network.variable(name).states
+        )
+        return min(finite, default=None)
 
     def distribution(
         self, term: Term, evidence: Evidence, *, exact: bool = True

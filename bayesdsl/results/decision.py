@@ -105,7 +105,7 @@ class DecisionResult(NumberResult):
         yield Grid(rows, ("when", "choose", "chance", "worth", "other choices lose"), "<<>><")
         if hidden:
             share = decimal_text(sum((chances[at] for at in hidden), ZERO), 3)
-            text = f"  and {counted(len(hidden), 'rarer rule')}, with a chance of {share} in all"
+            text = f"  and {counted(len(hidden), 'more rule')}, none likelier, with a chance of {share} in all"
             yield Line(f"{text}; --json lists them", "aside")
 
     @staticmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,8 @@ class _Integers(FloatArithmetic):
         axes: Axes,
         operator: Operator = "sum",
     ) -> Floats:
-        return np.asarray(np.einsum(a, a_axes, b, b_axes, axes), self._kind)
+        einsum: Callable[..., Floats] = np.einsum
+        return np.asarray(einsum(a, a_axes, b, b_axes, axes), self._kind)
 
 
 class ArrayValuations(Valuations[Floats]):
@@ -99,7 +100,8 @@ class ArrayValuations(Valuations[Floats]):
         for choice in preference[1:]:
             taken[choice] &= is_open
             is_open &= ~best[choice]
-        weights, last = taken.astype(self._type), [*range(1, len(shape)), 0]
+        weights: Floats = taken.astype(self._type)
+        last = [*range(1, len(shape)), 0]
         marks: Any = best
         self.chosen.append(Chosen(*(t.reshape(shape).transpose(last) for t in (marks, weights))))
 

@@ -136,10 +136,9 @@ class DecisionSolution:
             raise impossible()
         parts = {key: flat(part)[0] for key, part in root.parts.items()}
         if parts.get(BANNED):
-            names = listing(
-                dict.fromkeys(spell_variable(p.name) for p in problem.payoffs if p.is_ban), most=4
-            )
-            message = f"whatever is chosen, a case can arise that is ruled out for one of: {names}"
+            banned = dict.fromkeys(each.name for each in problem.payoffs if each.is_ban)
+            names = listing(map(spell_variable, banned), "or", most=4)
+            message = f"whatever is chosen, a case can arise that is ruled out for {names}"
             hint = "force no choice that is forbidden, and give a row to each case that can arise"
             raise error("no-policy", message, hint=hint)
         self.value = self.mean(self._total, parts)
