@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from bayesdsl.results.independence import Independence
     from bayesdsl.results.marginals import Marginals
     from bayesdsl.results.number import NumberResult
+    from bayesdsl.results.prediction import Residuals
     from bayesdsl.results.ranking import Information
     from bayesdsl.results.trace import Trace
 
@@ -355,7 +356,7 @@ class Model:
         seed: int = 0,
         weight: str | None = None,
         ignore: Iterable[str] = (),
-    ) -> Evaluation:
+    ) -> Evaluation | Residuals:
         """On a frame with the true classes, with `folds=`, or else on the holdout of `learn`.
 
         `weight` names the frame's column of weights; `ignore` says that a column holds none.
@@ -363,7 +364,7 @@ class Model:
         from bayesdsl.api.evaluation import evaluated_frame
 
         result = evaluated_frame(self._state, target, frame, folds, seed, weight, ignore)
-        for notice in result.report.notes:
+        for notice in result.report.notes if hasattr(result, "report") else ():
             warn(notice)
         return result
 

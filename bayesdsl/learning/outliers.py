@@ -15,7 +15,7 @@ import polars as pl
 
 from bayesdsl.data.cells import reals
 from bayesdsl.data.pieces import Array, Piece
-from bayesdsl.inference.batch.reals import row_summaries
+from bayesdsl.inference.batch.reals import row_summaries, without_caused_labels
 from bayesdsl.inference.engine import Engine
 from bayesdsl.learning.cases import Cases
 from bayesdsl.learning.prediction import Remarks, RowTask, best_states
@@ -88,7 +88,7 @@ class Scorer(RowTask):
     def _corrected(self, engine: Engine, name: str, cases: Cases) -> tuple[Array, Array]:
         """A label is corrected to the best other state, so that the usual cells have an order."""
         variable, values = engine.network.variables[name], cases.values[name]
-        others, gains = cases.rows_for(engine.network, without=name), np.full(cases.size, np.nan)
+        others = cases.rows_for(engine.network, without=name)
         if variable.states:
             chances = engine.batch([name], others, self.evidence).probabilities
             better = best_states(chances, variable.states)
@@ -98,7 +98,7 @@ class Scorer(RowTask):
                 gains = np.where(own > _UNDERFLOW, np.log(chances.max(axis=1) / own), np.nan)
             guesses = np.where(better < 0, np.nan, better)
         else:
-            guesses = row_summaries(engine, name, others, self.evidence).peak
+            _, guesses, gains, _ = row_summaries(engine, name, others, self.evidence, (), values)
             is_real = variable.kind == "real"
             better = guesses if is_real else np.nan_to_num(guesses.round(), nan=-1).astype(int)
         if (rows := np.isnan(gains)).any():
@@ -116,10 +116,7 @@ class Scorer(RowTask):
 
         A number is judged without the labels that it causes, which would take an integral a row.
         """
-        network, found = self.engine.network, {}
-        caused = [n for n in network.hybrids & network.variables.keys() if n not in network.reals]
-        flat = {n: _flat(network.variables[n]) for n in caused if n not in network.counts}
-        linear = self.engine.on(network.with_tables(flat)) if flat else self.engine
+        network, linear, found = self.engine.network, without_caused_labels(self.engine), {}
         for name in self.columns:
             whole = linear if name in network.reals else self.engine
             blanket, needed = _blanket(whole.network, name)

@@ -245,7 +245,7 @@ class RealPredictor(RowTask):
         """The mean, the ends of the central 95% interval, and a note."""
         cases, unseen, remarks = self.read(piece)
         rows = cases.rows_for(self.engine.network)
-        mean, _, ends = row_summaries(self.engine, self.name, rows, self.evidence, LEVELS)
+        mean, *_, ends = row_summaries(self.engine, self.name, rows, self.evidence, LEVELS)
         remarks.mark_impossible(piece.rows[impossible := np.isnan(mean)])
         answers = [
             pl.Series(self.name + ending, column, nan_to_null=True)

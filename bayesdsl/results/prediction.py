@@ -1,4 +1,4 @@
-"""What `predict` and `score` found."""
+"""What `predict` and `score` found, and `evaluate` for a number."""
 
 from __future__ import annotations
 
@@ -97,6 +97,34 @@ class RowScores(Result):
         yield from _some_rows(self.oddest, 0 if self.file else self.rows, digits)
         if self.file:
             yield Line(f"  all are written to {self.file}, in their own order", "aside")
+
+
+@dataclass(frozen=True, repr=False)
+class Residuals(Result):
+    """`baseline` is the error of the test rows' own mean. `coverage` is that of the intervals."""
+
+    kind = "residuals"
+    target: str
+    source: str
+    rows: float
+    rmse: float
+    mae: float
+    baseline: float
+    coverage: float
+
+    def fields(self) -> dict[str, object]:
+        names = ("target", "rows", "rmse", "mae", "baseline", "coverage")
+        return {name: getattr(self, name) for name in names}
+
+    def blocks(self, digits: int) -> Iterable[Block]:
+        yield Line(f"{spell_name(self.target)} on {self.source}")
+        figures = (
+            ("RMSE", self.rmse, "root mean square error"),
+            ("baseline", self.baseline, "that of always the mean"),
+            ("MAE", self.mae, "mean absolute error"),
+            ("coverage", self.coverage, "share within the 95% interval"),
+        )
+        yield Grid([(name, _cell(value, digits), aside) for name, value, aside in figures])
 
 
 def _as_json(rows: Sequence[Mapping[str, object]]) -> list[dict[str, object]]:

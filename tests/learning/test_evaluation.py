@@ -191,7 +191,7 @@ def test_into_writes_a_table_or_a_picture(folder):
     [
         (f"{LEARN}; evaluate kind", "no-test-rows"),
         (f"{UBER}evaluate uber with folds = 3", "no-test-rows"),
-        (f"{LEARN}; evaluate size with folds = 3", "not-a-class"),
+        (f"{LEARN}; evaluate size with folds = 3", "no-test-rows"),
         (f"{LEARN}; evaluate kind with folds = 1", "bad-option"),
         (f"{LEARN}; evaluate kind with folds = 301", "too-few-rows"),
         (f'{LEARN}; evaluate kind on "mixed.csv" with folds = 3', "bad-option"),

@@ -281,3 +281,29 @@ def test_only_a_notebook_draws_without_a_file():
     with pytest.raises(BayesError) as failure:
         bayesdsl.Session(folder=Path()).execute(WEATHER + "draw")
     assert failure.value.diagnostics[0].hint == 'write  draw "network.svg"'
+
+
+@pytest.mark.parametrize("slope", [0.5, 30])
+def test_the_parent_of_a_logistic_table_agrees_with_quadrature(slope):
+    integrate = pytest.importorskip("scipy.integrate")
+    model = bayesdsl.loads(f"{LINE}\nvar high\nP(high | x) = logistic({slope} * (x - 12))")
+    [row] = model.predict([{"y": 41, "high": True}], "x")
+
+    def integral(power, end=30):
+        def height(x):
+            return x**power * NormalDist(11.2, 1.6).pdf(x) / (1 + math.exp(slope * (12 - x)))
+
+        return integrate.quad(height, -5, end, points=[min(12, end - 1)], epsabs=1e-13)[0]
+
+    found = [integral(1), integral(0, row["x_low"]), integral(0, row["x_high"])]
+    assert np.array(found) / integral(0) == pytest.approx([row["x"], 0.025, 0.975], abs=1e-7)
+
+
+def test_a_real_is_evaluated_by_its_errors(tmp_path):
+    # The predictions are 31, 34 and 31, each with the deviation 8.
+    [result] = run(LINE + '\nevaluate y on "a.csv"', tmp_path, a="x,y\n10,34\n11,14\n10,27\n9,\n")
+    assert (result.rows, result.mae, result.coverage) == pytest.approx((3, 9, 2 / 3))
+    assert (result.rmse**2, result.baseline**2) == pytest.approx((425 / 3, 206 / 3))
+    held = bayesdsl.learn(penguins(), method="network", holdout=0.3).evaluate("mass")
+    assert held.rows == 90
+    assert held.rmse < held.baseline / 2

@@ -5,6 +5,7 @@ import socket
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import bayesdsl
 
@@ -92,3 +93,27 @@ def test_a_cluster_that_is_not_there_is_named(folder, mixed, bayes, monkeypatch)
         deaf.bind(("127.0.0.1", 0))
         done = bayes("-e", PROGRAMS[0], "--cluster", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
     assert done.status == 1 and "error[cluster]: cannot reach" in done.err
+
+
+@pytest.mark.slow
+def test_rows_are_filled_and_scored_alike_in_pieces_and_on_a_cluster(
+    folder, mixed, bayes, cluster, monkeypatch
+):
+    program = (
+        'learn naive_bayes(kind) from "mixed.csv"; learn tables from "mixed.csv" with update = true'
+        '; predict * on "mixed.csv" into "a.csv"; score on "mixed.csv" into "b.csv"'
+        '; predict size on "mixed.csv" into "c.csv"'
+    )
+
+    def written(*options):
+        done = bayes("-e", program, *options)
+        assert done.status == 0, done.both
+        return [pl.read_csv(folder.path / f"{name}.csv") for name in "abc"]
+
+    whole = written()
+    monkeypatch.setattr("bayesdsl.data.delimited.BLOCK_BYTES", 4000)
+    before = cluster.scheduler.n_tasks
+    for options in ((), ("--cluster", cluster.scheduler_address)):
+        for found, expected in zip(written(*options), whole, strict=True):
+            assert_frame_equal(found, expected)
+    assert cluster.scheduler.n_tasks > before

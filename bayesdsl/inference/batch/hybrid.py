@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +65,7 @@ class _Equations(NamedTuple):
     constants: Floats
 
     @staticmethod
+    @lru_cache(256)
     def of(name: str, table: Hybrid) -> _Equations:
         parents, forms = table.numeric_parents, list(map(equation, table.laws))
         rows: list[list[Any]] = [
@@ -277,7 +279,8 @@ class HybridRows:
         reals = [n for t in tables for n in (*self._tables[t].numeric_parents, t)]
         reals = [name for name in dict.fromkeys(reals) if not self._variables[name].states]
         values = np.array([columns.get(name, np.full(size, np.nan)) for name in reals])
-        counts = np.isnan(values).sum(axis=0) * (tables[0] in self._equations)
+        gaps = np.isnan(values)
+        counts = gaps.sum(axis=0, dtype=np.int32) * (tables[0] in self._equations)
         logs, completions = np.full((size, cases), -np.inf), []
         for count in np.flatnonzero(np.bincount(counts)).tolist():
             rows, numbers = np.nonzero(fits & (counts == count)[:, None])
@@ -285,13 +288,14 @@ class HybridRows:
                 name: grid[name][numbers] if name in grid else columns[name][rows]
                 for name in self._finite_family(tables)
             }
-            part = values.take(rows, axis=1)
+            is_all = cases == 1 and len(rows) == size
+            part = values if is_all else values.take(rows, axis=1)
             if tables[0] not in self._equations:
                 given = dict(zip(reals, part, strict=True))
                 logs[rows, numbers] = self._log_chances(tables[0], states, given)
                 continue
-            lacking = np.nonzero(np.isnan(part).T)[1].reshape(len(rows), count)
-            logs[rows, numbers], factor = self._integrated(tables, states, reals, part, count)
+            lacking = _places(gaps if is_all else gaps.take(rows, axis=1), count)
+            logs[rows, numbers], factor = self._integrated(tables, states, reals, part, lacking)
             completions.append(Completion(rows, numbers, states, reals, part, lacking, factor))
         return logs, completions
 
@@ -305,22 +309,24 @@ class HybridRows:
         states: Mapping[str, Positions],
         reals: Sequence[str],
         values: Floats,
-        count: int,
+        lacking: Positions,
     ) -> tuple[Floats, Floats]:
-        """The log density of the known reals, and the triangular system for the `count` others."""
-        gaps, size = np.isnan(values), values.shape[1]
-        known, slots = np.where(gaps, 0.0, values), gaps.cumsum(axis=0) - 1
+        """The log density of the known reals, and the triangular system for the others."""
+        (size, count), slots = lacking.shape, lacking.T
+        known = values.copy() if count else values
+        known[slots, np.arange(size)] = 0.0
         system = np.zeros((len(tables) + bool(count), count + 1, size))
         logs = np.full(size, (count - len(tables)) * math.log(math.tau) / 2)
         for line, table in zip(system, tables, strict=False):
             (members, weights, constants) = self._equations[table]
-            numbers = self._case_numbers(table, states)
+            numbers, places = self._case_numbers(table, states), list(map(reals.index, members))
             line[count] = -constants[numbers]
             logs += np.log(weights[:, -1])[numbers]
-            for at, column in zip(map(reals.index, members), weights.T, strict=True):
-                weight, rows = np.broadcast_to(column[numbers], size), np.flatnonzero(gaps[at])
-                line[count] += weight * known[at]
-                line[slots[at, rows], rows] = weight[rows]
+            for at, column in zip(places, weights.T, strict=True):
+                line[count] += column[numbers] * known[at]
+            spread = np.zeros((len(weights), len(reals)))
+            spread[:, places] = weights
+            line[:count] = spread.take(np.multiply(numbers, len(reals), dtype=np.intp) + slots)
         if not count:
             return logs - (system[:, 0] ** 2).sum(axis=0) / 2, system
         factor = _triangles(system)
@@ -343,6 +349,15 @@ class HybridRows:
         if not (is_gap | ((chances >= 0) & (chances <= 1))).all():
             raise Unsolved
         return np.where(is_gap, 0.0, np.log(chances * size))
+
+
+def _places(gaps: NDArray[np.bool_], count: int) -> Positions:
+    """For each row, which is a column of `gaps`, the places of its `count` gaps."""
+    if not count or not gaps.size:
+        return np.empty((gaps.shape[1], count), dtype=np.intp)
+    if (gaps == gaps[:, :1]).all():
+        return np.broadcast_to(np.flatnonzero(gaps[:, 0]), (gaps.shape[1], count))
+    return (np.flatnonzero(gaps.T) % len(gaps)).reshape(-1, count)
 
 
 def _triangles(system: Floats) -> Floats:

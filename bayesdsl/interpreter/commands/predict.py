@@ -15,7 +15,6 @@ from bayesdsl.diagnostics import caveat, error
 from bayesdsl.interpreter.commands import Action
 from bayesdsl.interpreter.context import Context
 from bayesdsl.learning.imputation import Imputer
-from bayesdsl.learning.learner import require_states
 from bayesdsl.learning.prediction import Remarks, RowTask, answer_file, predictor_of
 from bayesdsl.model.names import spell_name
 from bayesdsl.model.variables import Variable
@@ -27,10 +26,6 @@ from bayesdsl.runtime.training import carried_options, opened, rows_named, train
 from bayesdsl.syntax import ast
 
 MOST_SHOWN = 20
-
-
-def class_of(context: Context, example: str) -> str:
-    return require_states(variable_of(context, example)).name
 
 
 def variable_of(context: Context, example: str) -> Variable:
