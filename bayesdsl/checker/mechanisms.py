@@ -118,13 +118,14 @@ class _MechanismReader:
             found := self._by_residual(term) or self._by_branch(term, row)
         ):
             return found
-        named: dict[Term, Term] = {}
+        guards: dict[Term, list[Term]] = {}
         for draw, guard in self._outermost_draws(term, TRUE):
-            if draw not in named:
-                # In a branch that does not count, the arguments of a draw need not be valid.
-                is_guarded = draw.variables and child.kind != "real"
-                own = combine("select", [marked(guard), _ZERO, draw]) if is_guarded else draw
-                named[draw] = self._named_draw(lowering, row, own)
+            guards.setdefault(draw, []).append(guard if draw.variables else TRUE)
+        named: dict[Term, Term] = {}
+        for draw, each in guards.items():
+            # In a branch that does not count, the arguments of a draw need not be valid.
+            guarded = combine("select", [marked(combine("or", each)), _ZERO, draw])
+            named[draw] = self._named_draw(lowering, row, guarded)
         return Mechanism(self._function(replaced(term, named.get)), tuple(self._noise))
 
     def _outermost_draws(self, term: Term, guard: Term) -> Iterator[tuple[Term, Term]]:
@@ -133,9 +134,11 @@ class _MechanismReader:
             yield term, guard
         elif isinstance(term, Operation):
             place = term.operands[0]
-            is_choice = term.operator == "select" and not has_draws(place)
+            is_shared = term.operator == "select" and not has_draws(place)
+            is_shared = is_shared and place.variables.isdisjoint(
+                {*self._reached, *self._network.reals}
+            )
             for at, operand in enumerate(term.operands, -1):
-                is_shared = is_choice and self._reached.isdisjoint(place.variables)
                 picked = combine("=", [place, Constant(at)]) if is_shared else TRUE
                 yield from self._outermost_draws(operand, combine("and", [guard, picked]))
 
