@@ -224,22 +224,40 @@ class Model:
         return list(run_steps(steps, model._state))
 
     def posterior(
-        self, name: str, given: Given | None = None, *, do: Given | None = None
+        self,
+        name: str,
+        given: Given | None = None,
+        *,
+        do: Given | None = None,
+        had: Given | None = None,
     ) -> PosteriorDistribution:
-        """The probability of each state, or the summaries and the density of a real."""
+        """The probability of each state, or the summaries and the density of a real.
+
+        With `had`, it is what the variable would have been, and `given` is what did happen.
+        """
         variable = variable_named(self._scope, name)
+
+        def ask(work: Callable[[Engine, Evidence], Answer]) -> Answer:
+            if not had:
+                return self._ask(work, given, do)
+            changes = condition_given(self._scope, None, had).interventions
+            condition = condition_given(self._scope, given, do)
+            asked = frozenset([variable.name])
+            return self._state.ask(work, condition._replace(changes=changes, asked=asked))
+
         if variable.kind == "real":
             from bayesdsl.results.density import DensityResult, Summary
 
             term = ValueOf(variable.name)
             work = partial(Summary.of, is_shown=False)
-            summary = self._ask(lambda engine, e: engine.with_density(term, e, work), given, do)
+            summary = ask(lambda engine, known: engine.with_density(term, known, work))
             return PosteriorDistribution.of_real(DensityResult(f"P({name})", name, {"": summary}))
         if not variable.states:
-            return PosteriorDistribution(
-                self.marginals(given, variables=[name], do=do)[variable.name]
-            )
-        chances = self._ask(lambda engine, known: engine.posterior(variable.name, known), given, do)
+            from bayesdsl.analysis.marginals import marginals
+
+            found = ask(partial(marginals, self._names([name])))
+            return PosteriorDistribution(cast("dict[str, float]", found[variable.name]))
+        chances = ask(lambda engine, known: engine.posterior(variable.name, known))
         return PosteriorDistribution(zip(variable.states, chances, strict=True))
 
     def marginals(

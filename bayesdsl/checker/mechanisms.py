@@ -34,7 +34,7 @@ from bayesdsl.model.intervals import enclose
 from bayesdsl.model.linear import linear_form, scaled
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import ONE
-from bayesdsl.model.references import Lagged, Step, Twin, declared_name
+from bayesdsl.model.references import Lagged, Step, Twin, declared_name, step_number
 from bayesdsl.model.terms import (
     TRUE,
     Constant,
@@ -70,12 +70,22 @@ def mechanism_of(draft: Draft, network: Network, name: str, reached: Set[str]) -
     if _is_function(conditional) or any(getattr(each, "formula", None) for each in statements):
         return Mechanism(conditional)
     reader = _MechanismReader(draft, network, name, reached)
-    match statements:
-        case [ast.Row(_, ast.Call(_, ast.Name(_, "P"))) as row]:
-            return reader.of_row(row)
-        case [] if isinstance(conditional, NoisyOr):
-            return reader.of_gate(conditional)
-    return None
+    rows = [each for each in statements if isinstance(each, ast.Row) and each.head.name.text == "P"]
+    if rows and len(rows) == len(statements):
+        return reader.of_rows(rows)
+    return reader.of_gate(conditional) if isinstance(conditional, NoisyOr) else None
+
+
+def _formula_of(rules: Sequence[Rule]) -> Term | None:
+    """The one formula with draws that the rules amount to, if each of them is such a formula."""
+    terms = []
+    for rule in sorted(rules, key=lambda rule: rule.condition is not None):
+        if not rule.draws or rule.where or (isinstance(rule.draws, CountRow) and rule.draws.weight):
+            return None
+        terms.append((rule.condition or TRUE, rule.draws.term))
+    # No two conditions overlap, and the first rule, which is any `otherwise`, has the rest.
+    places = [scaled(marked(condition), at) for at, (condition, _) in enumerate(terms) if at]
+    return combine("select", [combine("+", [_ZERO, *places]), *(term for _, term in terms)])
 
 
 def _is_function(conditional: Conditional) -> bool:
@@ -96,20 +106,27 @@ class _MechanismReader:
         self._scope.demands, self._noise = [], list[Noise]()
         self._span = draft.scope.places[declared_name(name)]
 
-    def of_row(self, row: ast.Row) -> Mechanism | None:
-        child, scope = self._child, self._scope
-        child_of(general := Lowering(scope), row.head)
-        if (counter := general.references.counter) and isinstance(child.name, Step):
-            scope.step = child.name.number
-            scope.lets = {**scope.lets, counter.name: as_number(scope.step - counter.offset)}
-        rule = lower_row(lowering := Lowering(scope), child, row)
-        if rule.condition not in (None, TRUE) or rule.where:
+    def of_rows(self, rows: Sequence[ast.Row]) -> Mechanism | None:
+        child, scope, row = self._child, self._scope, rows[0]
+        for head in (each.head for each in rows if isinstance(child.name, Step)):
+            child_of(general := Lowering(scope), head)
+            if counter := general.references.counter:
+                scope.step = step_number(child.name)
+                scope.lets = {**scope.lets, counter.name: as_number(scope.step - counter.offset)}
+        lowering = Lowering(scope)
+        rules = [lower_row(lowering, child, each) for each in rows]
+        # A row for each case of something that changes is a table, whatever its right side is.
+        if any(not self._reached.isdisjoint((rule.condition or TRUE).variables) for rule in rules):
             return None
-        if rule.causes:
-            return self._noisy_or(rule.causes, rule.entries[0].state)
-        if not rule.draws or (isinstance(rule.draws, CountRow) and rule.draws.weight):
+        if rules[0].causes and not rules[1:]:
+            return self._noisy_or(rules[0].causes, rules[0].entries[0].state)
+        if (term := _formula_of(rules)) is None:
             return None
-        term = rule.draws.term
+        if (
+            row.head.given
+            and not self._reached & lowering.references.mentioned.keys() <= term.variables
+        ):
+            return None
         if not (draws := list(filter(_is_draw, parts_of(term)))):
             return Mechanism(self._network.conditionals[child.name])
         if any(not self._reached.isdisjoint(draw.variables) for draw in draws):

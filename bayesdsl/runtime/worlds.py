@@ -39,7 +39,7 @@ class Worlds:
     """`open_table` is the one table, if any, whose hidden mechanism bears on the question."""
 
     def __init__(self, draft: Draft, engine: Engine, evidence: Evidence, condition: Condition):
-        if condition.call is None:
+        if not (condition.call or condition.asked):
             raise misplaced_had(None)
         self._draft, self._declared = draft, engine.network
         asked, changes = sorted(condition.asked), dict(condition.changes)
@@ -101,7 +101,7 @@ class Worlds:
         """For a question that has no bounds."""
         if self.open_table:
             mistake = self._no_mechanism([self.open_table.variable.name])
-            hint = f"for bounds, write  query P(...)  or  query E(...)\nor {mistake.hint}"
+            hint = f"for bounds, query the P( ) of an event, or an E( )\nor {mistake.hint}"
             raise Undetermined(mistake._replace(hint=hint))
 
     def _no_mechanism(self, names: Sequence[str]) -> Diagnostic:
@@ -199,5 +199,6 @@ def _as_sum(network: Network, name: str, table: Conditional) -> tuple[str, str] 
 
     deviations = {law.arguments[1] for law in laws}
     is_fixed = len(deviations) == 1 and not deviations.pop().variables
-    noise = f"normal(0, {by_case(1)})" if is_fixed else f"normal(0, 1) * ({by_case(1)})"
-    return "its noise would have been the same", f"{spell_variable(name)} ~ {by_case(0)} + {noise}"
+    noise = f"normal(0, {by_case(1)})" if is_fixed else f"({by_case(1)}) * normal(0, 1)"
+    formula = f"{by_case(0)} + {noise}".removeprefix("0 + ")
+    return "its noise would have been the same", f"{spell_variable(name)} ~ {formula}"

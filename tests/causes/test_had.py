@@ -89,6 +89,18 @@ def mistake(text):
             "E(y had x = 0 | y = 1)",
             0.25,
         ),
+        (
+            "x, z ~ bernoulli(0.5); var y: real"
+            "\nP(y | z = 1) = x + normal(0, 1); P(y | otherwise) = 3 * x + normal(0, 2)",
+            "E(y had x = 0 | x = 1, z = 0, y = 5)",
+            2,
+        ),
+        (
+            "x, z ~ bernoulli(0.5); var y: 0..3"
+            "\nP(y | z = 1) = x + bernoulli(0.5); P(y | z = 0) = 2 * x + bernoulli(0.25)",
+            "E(y had x = 0 | x = 1, y = 2)",
+            Fraction(2, 5),
+        ),
         # Tables that the question does not need, or that leave nothing open.
         (TABLE, "P(y had not x | x)", 0.5),
         (TABLE, "P(y had x | x, y)", 1),
@@ -126,6 +138,16 @@ def test_exact_answers(model, question, expected):
             (math.e / 2 + 2) / (math.e + 2),
         ),
         ("x, u ~ uniform(0, 1); var y = u < x", "P(y had x = 0.75 | not y, x = 0.5)", 0.5),
+        (
+            "n ~ poisson(2); var y; P(y | n > 1) = 0.8; P(y | n <= 1) = 0.2",
+            "upper(P(y had n = 0 | y, n = 3))",
+            0.25,
+        ),
+        (
+            COIN + "var y: 0..1; P(y | x = *) = bernoulli(0.5)",
+            "lower(E(y had x | not x, y = 1))",
+            0,
+        ),
         ("x ~ uniform(0, 1); y ~ bernoulli(x)", "lower(P(y had x = 0.75 | y = 0, x = 0.5))", 0.5),
     ],
 )
@@ -246,6 +268,26 @@ def test_mechanisms_survive_saving_and_pickling(tmp_path):
         assert copy.query("E(w had not x)", {"x": True, "y": True, "w": 4}).exact == Fraction(
             68, 21
         )
+
+
+def test_posterior_takes_had():
+    model = bayesdsl.loads(LINEAR + GATE + "n[t] ~ count(x) + poisson(1)")
+    assert model.posterior("y", {"x": True, "y": True}, had={"x": False})["true"] == pytest.approx(
+        5 / 21
+    )
+    assert model.posterior("c", {"a": 0, "c": 5}, had={"a": 1}).mean == 12
+    assert model.posterior("n[2]", {"x": True, "n[2]": 3}, had={"x": False})["2"] == pytest.approx(
+        1
+    )
+
+
+def test_a_learned_model_has_tables(tmp_path):
+    (tmp_path / "cases.csv").write_text("x,y\n" + "a,u\n" * 3 + "a,v\nb,u\nb,v\n")
+    text = (
+        'var x: {a, b}; var y: {u, v} given x; learn tables from "cases.csv" with smoothing = 0\n'
+    )
+    [*_, bounds] = bayesdsl.run(text + "query P(y = v had x = b | x = a, y = u)", folder=tmp_path)
+    assert (bounds.low, bounds.high) == pytest.approx((1 / 3, 2 / 3))
 
 
 def test_explain_shows_the_three_steps():

@@ -32,7 +32,7 @@ from bayesdsl.runtime.state import State
 
 _MOST_CASES = 12
 _MOST_LISTED = 5
-_LONGEST_DEFINITION = 90
+_LONGEST_DEFINITION = 120
 _Parts = Iterator[str | Figures]
 
 
@@ -152,15 +152,13 @@ class _Steps:
         between = self._twin.between
         for name in between[-_MOST_LISTED:]:
             written = definition_of(self._state.program.draft, name)
-            text = (
-                shortened(" ".join(written[0].span.text.split()), _LONGEST_DEFINITION)
-                if written
-                else ""
+            text = " ".join(written[0].span.text.split()) if len(written) == 1 else ""
+            mechanism = self._twin.mechanisms.get(name)
+            noise = " with the same noise" * bool(
+                mechanism and (mechanism.noise or mechanism.reads_actual)
             )
-            is_quoted = name in self._twin.mechanisms and text
-            how = f"with the same noise:  {text}" if is_quoted else "from its distribution"
-            how = f"by  {text}" if is_quoted and not any(self._twin.mechanisms[name][1:]) else how
-            yield f"{spell_variable(name)} follows anew, {how}"
+            how = f":  {shortened(text, _LONGEST_DEFINITION)}" if text else ", by its rows"
+            yield f"{spell_variable(name)} follows anew{noise}{how}"
         if earlier := between[:-_MOST_LISTED]:
             yield f"So do {len(earlier):,} before these."
         if self._worlds.open_table:

@@ -9,13 +9,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from bayesdsl.caching import Cache
 from bayesdsl.diagnostics import error
 from bayesdsl.model.conditionals import Conditional, Discrete, Row, Table
+from bayesdsl.model.deferred import Deferred
 from bayesdsl.model.distributions.base import DiscreteDistribution
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.hybrid import Chances, Draw, Hybrid, value_at
@@ -26,9 +27,9 @@ from bayesdsl.model.question import Question
 from bayesdsl.model.references import Twin
 from bayesdsl.model.response_types import TableCase
 from bayesdsl.model.term_values import defined
-from bayesdsl.model.terms import Term
+from bayesdsl.model.terms import Constant, Leaf, Term, combine
 from bayesdsl.model.transforms.intervention import intervene
-from bayesdsl.model.traversal import renamed
+from bayesdsl.model.traversal import renamed, substituted
 from bayesdsl.model.variables import Variable
 
 MAX_TWIN_CELLS = 500_000
@@ -75,10 +76,10 @@ class TwinTable:
 
     @property
     def has_rows(self) -> bool:
-        """With a real parent, it has them only if that is known in both worlds."""
+        """With a real or a count as a parent, only if that is known in both worlds."""
         table = self._table
         is_plain = isinstance(table, Hybrid) and not any(any(law[2:]) for law in table.laws)
-        is_listed = self.variable.states and (is_plain or isinstance(table, Discrete))
+        is_listed = self.variable.states and (is_plain or isinstance(table, Discrete | Deferred))
         return bool(is_listed) and all(self.axes.values())
 
     def _row(self, case: TableCase) -> Row:
@@ -87,6 +88,15 @@ class TwinTable:
         states = [at for at, size in pairs if size and isinstance(at, int)]
         if isinstance(table, Discrete):
             return table.row(states)
+        if isinstance(table, Deferred):
+            at = dict(zip(table.parents, case.parents, strict=True))
+            terms = [
+                [substituted(term, partial(_value_in, at), combine) for term in rule]
+                for rule in table.renamed_rules
+            ]
+            built = table.build([], list(map(tuple, terms)))
+            assert isinstance(built, Discrete)
+            return built.row([])
         assert isinstance(table, Hybrid)
         values = {parent: ZERO + at for parent, at in zip(table.parents, case.parents, strict=True)}
         law = table.laws[table.case_number(states)]
@@ -205,6 +215,14 @@ def twin_network(
     both = Evidence.merged([_in_actual_world(evidence, moved), cut.evidence])
     twin = Question(Network(in_order, conditionals), targets, both)
     return TwinNetwork(twin, real, between, mechanisms, tables, lacking)
+
+
+def _value_in(case: Settings, atom: Term) -> Term:
+    if (value := case.get(min(atom.variables))) is None:
+        return atom
+    return Constant(
+        atom.values[value] if isinstance(atom, Leaf) and isinstance(value, int) else value
+    )
 
 
 def settings_of(changes: Settings) -> Evidence:
