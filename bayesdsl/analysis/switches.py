@@ -158,12 +158,14 @@ class SwitchSearch:
         low, high = sorted((one.at, other.at))
         aim = crossing if guesses and crossing is not None else (low + high) / 2
         inner: list[Probe] = []
+        # The first decision matters most, so it has as much again.
+        left = self._left + _BUDGET * (change.decision == one.solution.decisions[0])
         # A number that must be whole has no model in between.
         for step in (unit, Fraction(1)):
             below = math.floor(aim / step) * step
             points = [at for at in (below, below + step) if low < at < high]
             points = points or [at for at in (low + step, high - step) if low < at < high]
-            if not inner and not self.is_spent:
+            if not inner and left > 0:
                 inner = list(filter(None, map(self.probe, points[: 1 + guesses])))
         if not inner:
             yield _switch(one, other, change, low, high)._replace(is_located=False)
@@ -212,7 +214,9 @@ def _switch(one: Probe, other: Probe, change: _Change, low: Fraction, high: Frac
         when.append("in some cases")
     texts = one.text(name, change.before), other.text(name, change.after)
     below, above = texts if one.at < other.at else texts[::-1]
-    return Switch(low, high, name, below, above, ", ".join(when))
+    return Switch(
+        low, high, name, below, above, ", ".join(when), one.solution.decisions.index(name)
+    )
 
 
 class PolicyTrack:

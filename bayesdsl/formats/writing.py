@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from operator import mul
@@ -161,12 +162,16 @@ def _for_any_solver(
 ) -> Iterator[PlainTable]:
     """Gives each decision an arrow from all that it knows, since Hugin and aGrUM forget the rest.
 
-    A forbidden choice gets a penalty that no gain can make up for.
+    A forbidden choice gets a penalty that no gain can make up for. It can then be taken, so the
+    cases that only it leads to need proper rows.
     """
     known = remembered(network)
     spread = sum((max(t.values) - min(t.values) for t in tables if t.values), ZERO)
     penalty = -(Fraction(10) ** (len(str(math.ceil(spread))) + 1))
+    forbids = any(getattr(table.conditional, "forbidden", ()) for table in tables)
     for table in tables:
+        if forbids and isinstance(table.conditional, PartialTable):
+            table = table._replace(conditional=replace(table.conditional, void=frozenset()))
         if not isinstance(decision := table.conditional, Decision):
             yield table
             continue

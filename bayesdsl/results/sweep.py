@@ -18,7 +18,7 @@ from bayesdsl.results.switches import Switch, switch_header
 
 _ROWS_SHOWN = 51
 _CURVES_SHOWN = 8
-_SWITCHES_SHOWN = 20
+_SWITCHES_SHOWN = 16
 _WIDE_RANGE = 1000
 _SMALLEST_LOGARITHMIC = Fraction(1, 10**300)
 _LEVELS = "▁▂▃▄▅▆▇█"
@@ -163,11 +163,14 @@ class Sweep(Result):
             yield Drawing(
                 [f'{shown:,} of {total:,} answers; --json, or  into "file.csv",  has all']
             )
-        if switches := self.switches[:_SWITCHES_SHOWN]:
+        earliest = sorted(self.switches, key=lambda switch: switch.turn)[:_SWITCHES_SHOWN]
+        if switches := [switch for switch in self.switches if switch in earliest]:
             yield Line("the best choice changes")
             yield Grid([s.cells(self.parameter, digits) for s in switches], switch_header(switches))
             if rest := len(self.switches) - len(switches):
-                yield Drawing([f"and {rest:,} more; --json lists them"])
+                yield Drawing(
+                    [f"and at least {rest:,} more, none for an earlier decision; see --json"]
+                )
         elif self.choices:
             yield Line("the best policy is the same at all these values", "aside")
         if self.file:

@@ -22,7 +22,9 @@ class Switch(NamedTuple):
     decision: str
     below: str
     above: str
-    when: str = ""
+    when: str
+    turn: int
+    """How many open decisions come before this one."""
     is_located: bool = True
 
     @property

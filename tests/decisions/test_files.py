@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 WRITTEN = [".xdsl", ".net", ".bifxml"]
 # With the forecast: 0.38 × 70 for heating when it is cold, 0.6 × 100 when it is mild, less 4.
 WORTH = Fraction(413, 5)
-NO_HEAT_UNREAD = (
+MUST_PROTECT_BLIND = (
     "parents = (forecast); functable = (-4, 0);",
     "parents = (forecast, protect); functable = ((-4, -4, -4), (0, 0, @imposs));",
 )
@@ -39,14 +39,24 @@ def test_each_format_gives_the_answer_worked_on_paper(ending):
 
 @pytest.mark.parametrize("ending", [*WRITTEN, ".bayes"])
 def test_a_forbidden_choice_stays_forbidden_in_a_copy(tmp_path, ending):
-    path = edited(tmp_path, "orchard.dne", *NO_HEAT_UNREAD)
+    path = edited(tmp_path, "orchard.dne", *MUST_PROTECT_BLIND)
     for each in (path, converted(path, tmp_path, ending)):
         assert exact(each, "E(utility)") == WORTH
         assert exact(each, "E(utility | do(forecast = skip))") == 78
 
 
+@pytest.mark.parametrize("ending", [*WRITTEN, ".bayes"])
+def test_what_only_a_forbidden_choice_leads_to_needs_no_row(tmp_path, ending):
+    smoke = """node smoke { states = (yes, no); parents = (forecast, protect);
+        probs = (1, 0, 0, 1, 0, 1, 1, 0, 0, 1, @imposs, @imposs); };
+    node crop"""
+    path = edited(tmp_path, "orchard.dne", *MUST_PROTECT_BLIND, "node crop", smoke)
+    for each in (path, converted(path, tmp_path, ending)):
+        assert exact(each, "P(smoke = yes)") == Fraction(38, 100)
+
+
 def test_a_ban_may_rest_on_what_a_decision_only_remembers(tmp_path):
-    path = edited(tmp_path, "orchard.dne", *NO_HEAT_UNREAD, "(forecast, report)", "(report)")
+    path = edited(tmp_path, "orchard.dne", *MUST_PROTECT_BLIND, "(forecast, report)", "(report)")
     assert exact(path, "E(utility | do(forecast = skip))") == 78
 
 
