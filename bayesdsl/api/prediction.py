@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,12 @@ def scored_frame(state: State, frame: Any, missing: Iterable[object] | None) -> 
 
 def imputed_frame(state: State, frame: Any, missing: Iterable[object] | None) -> Any:
     task, data = _task(Imputer, state, frame, None, missing)
+    # Python's own values, and pandas' objects, have no type that a number would have to fit.
+    for name, column in task.columns.items():
+        variable, kind = state.network.variables[name], data.types.get(column)
+        is_free = kind is None or (isinstance(frame, Mapping | list) and kind.is_numeric())
+        if is_free and (variable.cuts or not variable.states):
+            task.types[column] = pl.Int64() if variable.kind == "count" else pl.Float64()
     return _by_partition(partial(_imputed, task), frame, data)
 
 
@@ -90,19 +97,38 @@ def _imputed(task: Imputer, frame: Any, data: Data | None = None) -> Any:
     data = data or frame_data(frame)
     parts = _mapped(task, task.fills, data)
     starts = np.cumsum([0, *(part.size for part in parts)])
-    is_pandas = is_of(frame, "pandas")
-    table: Any = frame.copy() if is_pandas else polars_frame(frame).clone()
+    fills = {}
     for column in parts[0].columns if parts else ():
-        fills = [part.columns[column] for part in parts]
-        places = np.concatenate([f.places + at for f, at in zip(fills, starts, strict=False)])
+        own = [part.columns[column] for part in parts]
+        places = np.concatenate([f.places + at for f, at in zip(own, starts, strict=False)])
         if len(places):
-            fill = Fill(places, pl.concat([f.cells for f in fills], how="vertical"))
-            at = data.header.names.index(column)
-            if is_pandas:
-                table.isetitem(at, _filled(table.iloc[:, at], fill))
-            else:
-                table.replace_column(at, fill.into(table.to_series(at)))
-    return table if is_pandas else like(frame, table)
+            fills[data.header.names.index(column)] = Fill(places, pl.concat([f.cells for f in own]))
+    if isinstance(frame, Mapping | list):
+        return _filled_values(frame, fills)
+    if is_of(frame, "pandas"):
+        copy = frame.copy()
+        for at, fill in fills.items():
+            copy.isetitem(at, _filled(frame.iloc[:, at], fill))
+        return copy
+    table = polars_frame(frame).clone()
+    for at, fill in fills.items():
+        table.replace_column(at, fill.into(table.to_series(at)))
+    return like(frame, table)
+
+
+def _filled_values(frame: Mapping[Any, Any] | list[Any], fills: Mapping[int, Fill]) -> Any:
+    """A dict of columns or a list of dicts, whose other values stay the objects that they are."""
+    if isinstance(frame, Mapping):
+        columns = [list(cells) for cells in frame.values()]
+        for at, (places, cells) in fills.items():
+            for place, cell in zip(places.tolist(), cells, strict=True):
+                columns[at][place] = cell
+        return dict(zip(frame, columns, strict=True))
+    rows, names = list(map(dict, frame)), list(dict.fromkeys(chain.from_iterable(frame)))
+    for at, (places, cells) in fills.items():
+        for place, cell in zip(places.tolist(), cells, strict=True):
+            rows[place][names[at]] = cell
+    return rows
 
 
 def _filled(column: Any, fill: Fill) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from bayesdsl.data.pieces import Array, Column, Piece
-from bayesdsl.diagnostics import Diagnostic, caveat, counted
+from bayesdsl.diagnostics import Diagnostic, caveat, counted, error
 from bayesdsl.inference.batch.reals import row_summaries
 from bayesdsl.learning.cases import Cases
 from bayesdsl.learning.prediction import Remarks, RowTask, best_states
@@ -121,10 +121,8 @@ class Imputer(RowTask):
         kind = self.types.get(self.columns[name], own)
         if not variable.states:
             return _numbers(pl.Series(values), column, kind)
-        if variable.cuts and name in self.ranges:
-            support, means = self.ranges[name].support, self.ranges[name].means
-            if support.all():
-                return _numbers(pl.Series(means[values]), column, kind)
+        if (seen := self.ranges.get(name)) and variable.cuts and seen.support.all():
+            return _numbers(pl.Series(seen.means[values]), column, kind)
         labels = typed_states(variable, kind)
         if kind == pl.String and not variable.cuts and len(values):
             # Beside yes and no, the state true is written yes.
@@ -139,7 +137,11 @@ class Imputer(RowTask):
 
 def _numbers(values: pl.Series, column: Column, kind: pl.DataType) -> pl.Series:
     if kind.is_numeric():
-        return (values.round() if kind.is_integer() else values).cast(kind, strict=False)
+        cells = (values.round() if kind.is_integer() else values).cast(kind, strict=False)
+        if cells.has_nulls():
+            message = f"a gap would get {values[cells.is_null().arg_max() or 0]:g}, beyond {kind}"
+            raise error("out-of-range", message, hint="give the column a wider type")
+        return cells
     if kind != pl.String:
         return values
     texts = values.cast(pl.Float64).round_sig_figs(_DIGITS).cast(pl.String).str.strip_suffix(".0")

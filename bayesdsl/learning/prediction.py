@@ -122,7 +122,7 @@ class RowTask(ABC):
             raise error("ambiguous", message, hint=f"first write  forget {spell_name(name)}")
         used = {*self.columns.values(), self.target_column}
         self._spare = [column for column in data.header.names if column not in used]
-        self.types = data.types
+        self.types = dict(data.types)
         self.ranges: Mapping[str, Moments] = {}
         """The numbers that were learned from, in each range of a variable that has ranges."""
         self._file, self._learned = (

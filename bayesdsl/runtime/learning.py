@@ -111,6 +111,8 @@ def _request(command: ast.Command, draft: Draft, workspace: Workspace) -> LearnR
 def fit_tables(
     trainings: Sequence[Training], draft: Draft, settings: Settings, *, fit: bool
 ) -> None:
+    # An update may add states, which commands are checked against.
+    fit |= any(training.request.options.update for training in trainings)
     trainings = [training for training in trainings if not training.request.options.update]
     lacking = _lacking(draft)
     if draft.scope.lacks_a_file:
@@ -193,14 +195,11 @@ def update_tables(
     definitions: Sequence[ast.Statement],
     draft: Draft,
     settings: Settings,
-    *,
-    fit: bool,
 ) -> Sequence[Training]:
     """Runs each `learn` with `update`, after all others. Gives those that speak for the model."""
     updates = [training for training in trainings if training.request.options.update]
     for training in updates:
-        # Without `fit`, the program's other `learn` lines have left no counts yet.
-        if not draft.report.has_errors and (fit or len(updates) == len(trainings)):
+        if not draft.report.has_errors:
             with draft.report.attempt(training.place):
                 _update(training, records_of(draft, definitions), draft, settings)
     return updates or trainings

@@ -133,7 +133,7 @@ def check_program(inputs: Inputs, settings: Settings, *, fit: bool = True) -> Pr
         offer_facts(draft, definitions)
     if learns:
         learning.fit_tables(trainings, draft, settings, fit=fit)
-        trainings = learning.update_tables(trainings, imports.definitions, draft, settings, fit=fit)
+        trainings = learning.update_tables(trainings, imports.definitions, draft, settings)
 
     network = diagram.checked_network(draft) if is_diagram else usable_network(draft)
     return Program(inputs, imports.definitions, draft, network, trainings)

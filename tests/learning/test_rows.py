@@ -307,3 +307,27 @@ def test_a_real_is_evaluated_by_its_errors(tmp_path):
     held = bayesdsl.learn(penguins(), method="network", holdout=0.3).evaluate("mass")
     assert held.rows == 90
     assert held.rmse < held.baseline / 2
+
+
+@pytest.mark.parametrize("text", ["x ~ normal(0, 1)", "x ~ normal(0, 1); y ~ normal(x, 1)"])
+def test_numbers_far_out_keep_their_order(text):
+    rows = {"x": [1e6, 1e12, 1e100, 1e200], "y": [None] * 4}
+    logs = bayesdsl.loads(text).score(rows)["log_likelihood"]
+    assert logs[:3] == pytest.approx([-5e11, -5e23, -5e199])
+    assert -math.inf < logs[3] < logs[2]
+
+
+def test_a_family_without_a_mean_is_scored():
+    [row] = bayesdsl.loads("x ~ cauchy(3, 1)").score([{"x": 5}])
+    assert (row["log_likelihood"], row["expected"]) == (pytest.approx(-math.log(5 * math.pi)), "3")
+
+
+def test_values_without_a_type_stay_what_they_are():
+    model, cells = bayesdsl.loads(LINE), {"x": [1, "?", None], "y": [2, 41, 41], "z": [1, 2.5, "a"]}
+    expected = cells | {"x": [1, pytest.approx(11.2), pytest.approx(11.2)]}
+    assert model.impute(pd.DataFrame(cells, dtype=object)).to_dict("list") == expected
+    assert model.impute(cells) == expected
+    [first, _] = model.impute([{"x": 1, "y": 2, "z": 1}, {"x": 1.5, "z": 2.5}])
+    assert list(map(type, first.values())) == [int] * 3
+    with pytest.raises(BayesError, match="beyond Int8"):
+        model.impute(pl.DataFrame({"x": [100], "y": [None]}, {"x": pl.Int8, "y": pl.Int8}))

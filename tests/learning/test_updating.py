@@ -137,6 +137,13 @@ def test_saved_counts_never_overrule_an_edit(old, new, tmp_path):
         session(tmp_path).execute(text.replace(old, new) + MORE)
 
 
+def test_a_check_knows_the_new_states(folder, bayes):
+    folder.write("a.csv", "k,c\na,r\nb,g\n")
+    folder.write("b.csv", "k,c\nz,r\n")
+    folder.write("p.bayes", f'learn naive_bayes(k) from "a.csv"\n{MORE}query P(k = z)')
+    assert bayes("check", "p.bayes").status == 0
+
+
 def test_declared_states_do_not_grow():
     first = bayesdsl.learn({"a": ["x", "y"]}, definitions="var a: {x, y}")
     with pytest.raises(BayesError, match="no state of a"):

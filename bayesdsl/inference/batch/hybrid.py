@@ -141,7 +141,7 @@ def posteriors(
             chances, logs = ask(Question(part.network, question.targets, evidence), part.rows)
             batch.probabilities[part.places] = chances
             batch.log_evidence[part.places] = logs + part.log_scale
-            is_left[part.places] = part.log_scale < ROUGH_LOG
+            is_left[part.places] = part.log_scale < (ROUGH_LOG if question.targets else -1e299)
     return np.flatnonzero(is_left)
 
 

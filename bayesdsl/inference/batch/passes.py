@@ -43,8 +43,12 @@ class BatchElimination:
         """A row whose logarithms are too large to keep the digits of its answer is asked alone."""
         evidence = self._with_likelihoods(rows)
         batch = self._distinct_posteriors(evidence)
-        if rows.measurements:
-            self._one_by_one(rows, _doubtful(batch, evidence), ask, batch)
+        if not rows.measurements:
+            return batch
+        doubtful, logs = _doubtful(batch, evidence), batch.log_evidence
+        if not self._question.targets:  # The logarithm itself is sound, unless it has overflowed.
+            doubtful = doubtful[np.isneginf(logs[doubtful])]
+        self._one_by_one(rows, doubtful, ask, batch)
         return batch
 
     def one_by_one(
@@ -215,8 +219,9 @@ def _answer_alone(ask: Ask, evidence: Evidence) -> tuple[Floats, float]:
         joint = ask(evidence)
     except ImpossibleEvidence:
         return np.zeros(1), -math.inf
-    # Minus infinity is kept for the impossible.
-    log_evidence = max(natural_log(joint.evidence), -np.finfo(float).max)
+    # So far out, a single question rescales its densities. Minus infinity is for the impossible.
+    if (log_evidence := natural_log(joint.evidence)) < _USELESS_LOG:
+        log_evidence = -np.finfo(float).max
     return np.array(list(map(float, joint.probabilities))), log_evidence
 
 

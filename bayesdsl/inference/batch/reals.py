@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesdsl.diagnostics import ImpossibleEvidence
+from bayesdsl.diagnostics import BayesError, ImpossibleEvidence
 from bayesdsl.inference.batch.hybrid import ROUGH_LOG, HybridRows, finite_parts
 from bayesdsl.inference.continuous.solution import Density, Unsolved
 from bayesdsl.inference.engine import Engine
@@ -97,7 +97,8 @@ def row_summaries(
     for done, row in enumerate(left, 1):
         own = rows.evidence(row)
         if (key := (*own.states.items(), *own.measurements.items())) not in answers:
-            answers[key] = _alone(engine, name, Evidence.merged([evidence, own]), levels)
+            known = Evidence.merged([evidence, own])
+            answers[key] = _alone(engine, name, known, levels, needs_mean=values is None)
         table[:, row] = answers[key]
         if len(left) > 200 and (done % 100 == 0 or done == len(left)):
             engine.limits.progress("answering rows", done, len(left))
@@ -243,9 +244,17 @@ def _of_heights(heights: Floats, levels: Sequence[Fraction]) -> Floats:
     return np.array(found) / steps
 
 
-def _alone(engine: Engine, name: str, known: Evidence, levels: Sequence[Fraction]) -> list[float]:
+def _alone(
+    engine: Engine, name: str, known: Evidence, levels: Sequence[Fraction], needs_mean: bool
+) -> list[float]:
     def numbers(density: Density) -> list[float]:
-        return list(map(to_float, [density.mean, density.mean, *map(density.quantile, levels)]))
+        try:
+            middle = density.mean
+        except BayesError as failure:
+            if needs_mean or failure.diagnostics[0].code != "undefined":
+                raise
+            middle = density.quantile(Fraction(1, 2))
+        return list(map(to_float, [middle, middle, *map(density.quantile, levels)]))
 
     try:
         if name in engine.network.reals or engine.is_hybrid([name], known):

@@ -14,6 +14,8 @@ from bayesdsl.results.prediction import RowScores
 from bayesdsl.runtime.state import State
 
 _FIELDS = ("log_likelihood", "surprising", "value", "expected", "note")
+_SCALE = 2.0**40
+"""Keeps a sum of huge logarithms finite."""
 
 
 def prepare(context: Context) -> Action:
@@ -26,13 +28,13 @@ def prepare(context: Context) -> Action:
         def watch(frame: pl.DataFrame, rows: Array) -> None:
             answers = dict(zip(_FIELDS, frame.get_columns()[-len(_FIELDS) :], strict=True))
             logs = answers["log_likelihood"].to_numpy()
-            sums[:] += logs.sum(where=np.isfinite(logs)), np.isfinite(logs).sum()
+            sums[:] += (logs / _SCALE).sum(where=np.isfinite(logs)), np.isfinite(logs).sum()
             both = pl.concat([*oddest, pl.DataFrame({"row": rows.astype(int), **answers})])
             order = ["log_likelihood", "row"]
             oddest[:] = [both.bottom_k(MOST_SHOWN, by=order).sort(order)]
 
         source, remarks, file = command.run(state, Scorer, watch)
-        mean = float(sums[0] / sums[1]) if sums[1] else None
+        mean = float(sums[0] / sums[1]) * _SCALE if sums[1] else None
         impossible = remarks.rows - int(sums[1])
         return RowScores(source, remarks.rows, mean, impossible, as_dicts(oddest[0]), file)
 
