@@ -1,4 +1,4 @@
-"""Learning and prediction, side by side with pandas + scikit-learn and with pyAgrum.
+"""Learning and prediction, side by side with pandas + scikit-learn.
 
     BAYES_CORPUS=folder python benchmarks/learning.py [SCALE]
 
@@ -6,7 +6,6 @@ The large files are rows of the public data sets, drawn with replacement. A scal
 them smaller, for a quick look.
 """
 
-import math
 import os
 import sys
 import tempfile
@@ -180,42 +179,6 @@ def in_python():
         yield job, *map(duration, times.values()), f"{times['peer'] / times['ours']:.1f}"
 
 
-def bic(frame, parents):
-    def x_log_x(names):
-        counts = frame.group_by(names).len()["len"].to_numpy() if names else np.array([len(frame)])
-        return float(counts @ np.log(counts))
-
-    total = 0.0
-    for child, names in parents.items():
-        free = math.prod(frame[n].n_unique() for n in names) * (frame[child].n_unique() - 1)
-        total += x_log_x([*names, child]) - x_log_x(list(names)) - free * math.log(len(frame)) / 2
-    return f"{total:,.0f}"
-
-
-def structure(name):
-    import pyagrum as gum
-
-    truth, found = bayesdsl.load(CORPUS / "networks" / f"{name}.bif"), {}
-    truth.run('sample 20000 into "cases.csv" with seed = 1', folder=".")
-    frame = pl.read_csv("cases.csv", infer_schema=False)
-
-    def search():
-        model = bayesdsl.learn("cases.csv")
-        found["ours"] = {n: model.parents(n) if n in model.variables else () for n in frame.columns}
-
-    def greedy(threads):
-        learner = gum.BNLearner("cases.csv")
-        learner.setNumberOfThreads(threads)
-        net = learner.useGreedyHillClimbing().useScoreBIC().useSmoothingPrior(1e-6).learnBN()
-        found["peer"] = {n: [net.variable(p).name() for p in net.parents(n)] for n in frame.columns}
-
-    times = race({"ours": search, "one": lambda: greedy(1), "two": lambda: greedy(2)}, 5)
-    peer = min(times["one"], times["two"])
-    found["truth"] = {n: truth.parents(n) for n in frame.columns}
-    scores = (bic(frame, found[whose]) for whose in ("ours", "peer", "truth"))
-    return name, duration(times["ours"]), duration(peer), f"{peer / times['ours']:.1f}", *scores
-
-
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
@@ -225,10 +188,6 @@ def main():
             ["Whole process", "rows", *head, "our memory", "peer's memory"], whole_processes()
         )
         print_table(["Mushrooms in a pandas frame", *head], in_python())
-        scores = ["our BIC", "pyAgrum's BIC", "true network's BIC"]
-        print_table(
-            ["Structure from 20,000 rows", *head, *scores], map(structure, ["alarm", "insurance"])
-        )
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from bayesdsl.analysis.densities import summary_of
 from bayesdsl.analysis.expectation import mean_of
 from bayesdsl.checker.indices import indices_text
 from bayesdsl.diagnostics import BayesError, error, listing
+from bayesdsl.learning.equivalence import LearnedArrow
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import rounded_text
@@ -18,8 +19,9 @@ from bayesdsl.model.references import Step, plate_name, step_number
 from bayesdsl.model.terms import Leaf, ValueOf
 from bayesdsl.model.transforms import unrolling
 from bayesdsl.render.blocks import excerpt
-from bayesdsl.render.network_picture import Box, Picture
+from bayesdsl.render.network_picture import ArrowStyle, Box, Picture
 from bayesdsl.render.numbers import decimal_text
+from bayesdsl.results.arrows import share_text
 from bayesdsl.runtime.state import State
 
 MAX_BOXES, MAX_ARROWS = 2000, 4000
@@ -56,7 +58,7 @@ def picture_of(state: State, chosen: Collection[str]) -> Picture:
         name: list(dict.fromkeys(boxed[parent] for member in its for parent in arrows[member]))
         for name, its in members.items()
     }
-    _refuse_beyond_limit(shown)
+    refuse_beyond_limit(shown)
 
     caption = [f"observed: {listing(state.observed, most=6)}"] if state.observed else []
     if assumed:
@@ -113,8 +115,24 @@ def picture_of(state: State, chosen: Collection[str]) -> Picture:
     for name in () if chosen else filter(shown.__contains__, scope.plates):
         plates.setdefault(" × ".join(map(indices_text, scope.plates[name])), []).append(name)
     rows = [[name for name in row if name in arrows] for row in rows]
+    learned = [a for each in state.program.draft.findings for a in each.arrows]
+    learned = [arrow for arrow in learned if arrow.parent in shown.get(arrow.child, ())]
+    if any(arrow.strength is not None for arrow in learned):
+        caption.append("share of resamples with the link (and of those, with this direction)")
+    if not all(arrow.compelled for arrow in learned):
+        caption.append("dashed, with a hollow head: the data cannot tell the direction")
     lines = [line for text in caption for line in wrap(text, _CAPTION_WIDTH)]
-    return Picture(list(map(merged, shown)), lines, list(filter(None, rows)), list(plates.items()))
+    styles = {(arrow.parent, arrow.child): _style(arrow) for arrow in learned}
+    boxes = list(map(merged, shown))
+    return Picture(boxes, lines, list(filter(None, rows)), list(plates.items()), styles)
+
+
+def _style(arrow: LearnedArrow) -> ArrowStyle:
+    style = ArrowStyle() if arrow.compelled else ArrowStyle(is_dashed=True, head="onormal")
+    if arrow.strength is None:
+        return style
+    label = f"{share_text(arrow.strength)} ({share_text(arrow.direction)})"
+    return style._replace(label=label, width=0.4 + 1.8 * arrow.strength)
 
 
 def _look_alike(first: Box, second: Box) -> bool:
@@ -152,7 +170,7 @@ def _within(network: Network, evidence: Evidence, steps: range) -> Evidence:
     return unrolling.spelt_out(network, replace(evidence, series=tuple(series)))
 
 
-def _refuse_beyond_limit(arrows: Mapping[str, Sequence[str]]) -> None:
+def refuse_beyond_limit(arrows: Mapping[str, Sequence[str]]) -> None:
     if not arrows:
         raise error(
             "missing-table",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from bayesdsl.data.frames import frame_data
 from bayesdsl.diagnostics import Source, Span, error, listing
 from bayesdsl.formats.pickles import stored_model
 from bayesdsl.inference import DEFAULT_MAX_MEMORY
+from bayesdsl.learning.constraints import Arrow
 from bayesdsl.learning.options import CLASSIFIERS, METHODS, Method, Options
 from bayesdsl.model.names import quoted, spell_name
 from bayesdsl.model.values import label_of
@@ -26,6 +28,8 @@ from bayesdsl.runtime.workspace import Workspace, text_source
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.parser import Parsed, parse
 from bayesdsl.text.bag_of_words import Weighting
+
+Names = str | Iterable[str]
 
 
 def learn(
@@ -46,6 +50,10 @@ def learn(
     weight: str | None = None,
     by: str | None = None,
     update: Model | bool = False,
+    require: Iterable[Sequence[Names]] = (),
+    forbid: Iterable[Sequence[Names]] = (),
+    tiers: Sequence[Names] = (),
+    bootstrap: int = 0,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -82,10 +90,15 @@ def learn(
         weight=_column(weight, "weight"),
         by=_column(by, "by"),
         update=update is not False,
+        require=_arrows(require, "require"),
+        forbid=_arrows(forbid, "forbid"),
+        tiers=_tiers(tiers),
+        bootstrap=whole_number(bootstrap, "bootstrap"),
         encoding=encoding,
         decimal=decimal,
         sheet=sheet,
     )
+    options.check_for(chosen)
     workspace, path, origin = Workspace(None), None, "a data frame"
     cache, frame, workspace.column_types = TrainingCache.on(workspace), None, types
     if isinstance(data, str | os.PathLike):
@@ -118,6 +131,23 @@ def _column(name: object, option: str) -> str | None:
         hint = f'put the values in one column of the data, and write  {option}="its name"'
         raise error("bad-option", f"{option} is the name of a column", hint=hint)
     return None if name is None else label_of(name)
+
+
+def _arrows(pairs: Iterable[Sequence[Names]], option: str) -> tuple[Arrow, ...]:
+    found: list[Arrow] = []
+    for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            hint = f'write  {option}=[("smoke", "cvd")]'
+            raise error("bad-option", f"{option} lists pairs of a parent and a child", hint=hint)
+        found += product(labels_of(pair[0]), labels_of(pair[1]))
+    return tuple(found)
+
+
+def _tiers(tiers: Sequence[Names]) -> tuple[tuple[str, ...], ...]:
+    if not isinstance(tiers, tuple | list):
+        hint = 'write  tiers=[["age", "sex"], ["smoke"], ["cvd"]]'
+        raise error("bad-option", "tiers is a list, in their order", hint=hint)
+    return tuple(map(labels_of, tiers))
 
 
 def _weights(prior: Mapping[Any, float | Fraction]) -> dict[str, Fraction]:

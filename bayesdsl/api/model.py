@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
     from bayesdsl.inference.engine import Engine
     from bayesdsl.results import Result
+    from bayesdsl.results.arrows import Comparison
     from bayesdsl.results.assignment import Assignment
     from bayesdsl.results.decision import DecisionResult
     from bayesdsl.results.density import DensityResult
@@ -385,6 +386,19 @@ class Model:
         for notice in result.report.notes if hasattr(result, "report") else ():
             warn(notice)
         return result
+
+    def compare(self, other: Model | Location) -> Comparison:
+        """How the arrows differ from those of another model, or of the one in a file."""
+        from bayesdsl.analysis.comparison import comparison_of, program_in
+
+        if isinstance(other, Model):
+            there, name = other._state.program, "the other model"
+        elif isinstance(other, str | os.PathLike):
+            path = Path(other)
+            there, name = program_in(path, Workspace(path.parent), self._state.settings), path.name
+        else:
+            raise error("wrong-kind", "compare takes a model, or the path of its file")
+        return comparison_of(self._state.program, there, name, warn)
 
     def save(self, path: Location) -> None:
         """The format follows the ending."""

@@ -11,7 +11,7 @@ from bayesdsl.model.network import Network, Template
 from bayesdsl.model.references import Lagged, Step
 from bayesdsl.syntax import ast
 
-_GRAPH_COMMANDS = ("identify", "draw")
+_GRAPH_COMMANDS = ("identify", "draw", "compare")
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ import polars as pl
 
 from bayesdsl.data.header import Header, Kind
 from bayesdsl.data.pieces import Column, Piece
-from bayesdsl.data.source import Data, Loader, Loaders, PieceResult
+from bayesdsl.data.source import Data, Loader, Loaders, PieceResult, current_workers
 from bayesdsl.diagnostics import error
 from bayesdsl.forking import require_polars_threads
 from bayesdsl.model.values import label_of, plain
@@ -229,6 +229,7 @@ class DaskData(Data):
         header, types = pandas_schema(frame._meta)
         super().__init__(FRAME, header, tuple, frame.npartitions, progress)
         self._frame, self._keeps, self.types = frame, False, types
+        self.workers = current_workers()
 
     @cached_property
     def _partitions(self) -> list[tuple[Any, int]]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -220,6 +221,19 @@ def _in_order(
             yield future.result(), done
     for future, done in running:
         yield future.result(), done
+
+
+def current_workers() -> Workers | None:
+    """Those of the Dask client that the user has opened, if there is one."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        client = sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+    return lambda: nullcontext(
+        (client.get_executor(pure=False), sum(client.nthreads().values()) or 1)
+    )
 
 
 @contextmanager

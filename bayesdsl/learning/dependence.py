@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
@@ -39,9 +39,9 @@ _RANGES = {
 
 
 def with_curved_links(
-    structure: Structure, free: Collection[str], cases: Cases
+    structure: Structure, may_add: Callable[[str, str], bool], cases: Cases, *, refuses: bool = True
 ) -> tuple[Structure, list[Diagnostic]]:
-    """Looks at the pairs that the network calls independent, unless their parents are stated.
+    """Looks at the pairs that the network calls independent, where an arrow could be added.
 
     A dependent pair gets an arrow if a path of reals joins the two, and is refused if not.
     """
@@ -59,15 +59,15 @@ def with_curved_links(
     has_apart = any(sources(a).isdisjoint(sources(b)) for a, b in combinations(names, 2))
     joined, refused = [], []
     for pair in _dependent_pairs(structure, names, cases) if has_apart else ():
-        parent, child = pair if pair[1] in free else pair[::-1]
-        if child in free and sources(parent).isdisjoint(sources(child)):
+        parent, child = pair if may_add(*pair) else pair[::-1]
+        if may_add(parent, child) and sources(parent).isdisjoint(sources(child)):
             if child in reachable([parent], neighbours):
                 graph[child] += (parent,)
                 joined.append(pair)
                 sources.cache_clear()
             else:
                 refused.append(pair)
-    if refused:
+    if refused and refuses:
         raise _refusal(structure, names, refused, cases)
     remark = f"a line holds little of how some measurements vary together: {_shown(joined)}"
     parents = {name: graph[name] for name in structure.parents}

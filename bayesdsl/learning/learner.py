@@ -18,7 +18,9 @@ from bayesdsl.data.spelling import matched_names
 from bayesdsl.data.survey import Survey, features_text, lone_variable
 from bayesdsl.diagnostics import Diagnostic, caveat, counted, error, listing, nearest, note
 from bayesdsl.learning.cases import Cases, Reader
+from bayesdsl.learning.constraints import Constraints, arrow_text
 from bayesdsl.learning.em import fit_tables
+from bayesdsl.learning.equivalence import Findings
 from bayesdsl.learning.layouts import (
     refuse_doubtful_steps,
     refuse_frequency_table,
@@ -159,10 +161,35 @@ class Learner:
         whole = Structure(variables, parents, known, given.sequences, words, smoothing, target)
         searched = [n for n in parents if self.method == "network" and not given.parents.get(n)]
         whole = replace(whole, earlier=given.earlier)
-        whole = _with_counts(whole, self.with_columns, searched)
+        whole = _with_counts(self._with_required(whole, searched), self.with_columns, searched)
         if (weights := self.training.weights) is not None:
             whole = replace(whole, row_weight=min(float(weights.mean()), 1.0))
         return self._within_reach(whole)
+
+    def _constraints(self, whole: Structure) -> Constraints:
+        """Those of the options, with each name spelt as its variable is."""
+        found: dict[str, str] = {}
+        for name in self.options.names:
+            found |= matched_names([name], list(whole.graph))
+            if name not in found:
+                self.data.column(name)  # A column that was left out may still be named.
+        return self.options.renamed(lambda name: found.get(name, name))
+
+    def _with_required(self, whole: Structure, searched: Collection[str]) -> Structure:
+        if self.method != "network":
+            return whole
+        constraints, parents = self._constraints(whole), dict(whole.parents)
+        constraints.check_against({n: ps for n, ps in whole.graph.items() if n not in searched})
+        usable = {n for n, v in self.survey.variables.items() if v.kind in ("discrete", "real")}
+        for parent, child in dict.fromkeys(constraints.require):
+            if child in searched and parent in usable:
+                parents[child] += (parent,)
+            elif parent not in whole.graph.get(child, ()) and not self._is_fold:
+                name = spell_name(child if parent in usable else parent)
+                message = f"{name} is not among the columns of labels or measurements that are used"
+                hint = f"remove  {arrow_text((parent, child))}  from require"
+                raise error("wrong-kind", message, hint=hint)
+        return replace(whole, parents=parents)
 
     def _within_reach(self, whole: Structure) -> Structure:
         """The structure without the tables that say nothing about the columns."""
@@ -232,7 +259,7 @@ class Learner:
         self, structure: Structure, given: Structure, resources: EngineSettings
     ) -> tuple[Fit, str]:
         """The fit, and how much it rests on."""
-        rows, notes = self.training, list[Diagnostic]()
+        rows, notes, findings = self.training, list[Diagnostic](), None
         labelled: float = self.survey.rows
         unlabelled = rows.total - labelled
         if rows.weights is not None:
@@ -241,7 +268,7 @@ class Learner:
         if self.method == "classifier":
             structure = self._chosen_classifier(structure, notes, resources)
         elif self.method == "network":
-            structure = self._searched(structure, given, notes, resources)
+            structure, findings = self._searched(structure, given, notes, resources)
         if unlabelled:
             notes.append(caveat(f"{count_text(unlabelled, 'row')} with no class left out"))
         reader = self._reader(structure)
@@ -250,7 +277,9 @@ class Learner:
             return rows.data.map(partial(_on_cases, function, reader), "counting")
 
         fit = fit_tables(structure, each, self.options.seed, resources)
-        return fit._replace(notes=(*notes, *fit.notes)), count_text(labelled, "row")
+        return fit._replace(notes=(*notes, *fit.notes), findings=findings), count_text(
+            labelled, "row"
+        )
 
     def _reader(self, structure: Structure) -> Reader:
         columns, missing = self.survey.columns | self._later, self.options.missing
@@ -292,9 +321,8 @@ class Learner:
         given: Structure,
         notes: list[Diagnostic],
         resources: EngineSettings,
-    ) -> Structure:
-        from bayesdsl.learning.dependence import with_curved_links
-        from bayesdsl.learning.structure import MOST_ROWS, search_structure
+    ) -> tuple[Structure, Findings | None]:
+        from bayesdsl.learning.structure import MOST_ROWS, StructureSearch
 
         free = [name for name in structure.parents if not given.parents.get(name)]
         texts = [name for name in free if structure.variables[name].kind == "text"]
@@ -307,13 +335,15 @@ class Learner:
             notes.append(
                 note(f"the arrows were chosen on {cases.size:,} of the rows, taken at random")
             )
-        found = search_structure(
-            structure, set(free) - set(texts), cases, self.options.seed, resources
+        constraints, options = self._constraints(structure), self.options
+        search = StructureSearch(
+            structure, set(free) - set(texts), constraints, cases, options.seed, resources
         )
-        if not self._is_fold:
-            found, remarks = with_curved_links(found, free, cases)
-            notes += remarks
-        return found
+        if self._is_fold:
+            return search.best(), None
+        found, remarks = search.checked(search.best())
+        notes += remarks
+        return found, search.findings(found, options.bootstrap, self.data.workers)
 
     def _learned(self, structure: Structure, fit: Fit) -> str:
         if self.target is not None:

@@ -9,16 +9,17 @@ from typing import Literal, TypeAlias
 
 from bayesdsl.data.options import READ_OPTION_NAMES, ReadOptions, bad_option
 from bayesdsl.diagnostics import error, listing
+from bayesdsl.learning.constraints import Constraints
 from bayesdsl.text.bag_of_words import WEIGHTINGS, Weighting
 
 Method: TypeAlias = Literal["naive_bayes", "classifier", "tables", "network"]
 METHODS: tuple[Method, ...] = ("naive_bayes", "classifier", "tables", "network")
 CLASSIFIERS = METHODS[:2]
-MAX_FOLDS = 1000
+MAX_FOLDS, MAX_RESAMPLES = 1000, 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(ReadOptions):
+class Options(ReadOptions, Constraints):
     """None leaves the choice to the method."""
 
     smoothing: Fraction | None = None
@@ -32,11 +33,16 @@ class Options(ReadOptions):
     """The column that says how many times each row counts."""
     by: str | None = None
     """The column that says which series each row belongs to."""
+    bootstrap: int = 0
     update: bool = False
     """Whether the tables that were learned before go on from their counts."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        ReadOptions.__post_init__(self)
+        Constraints.__post_init__(self)
+        if not 0 <= self.bootstrap <= MAX_RESAMPLES:
+            message = f"bootstrap is a number of resamples, up to {MAX_RESAMPLES:,}"
+            raise bad_option(message, "bootstrap = 200")
         if self.smoothing is not None and not (
             self.smoothing == 0 or 1e-100 <= self.smoothing <= 1e100
         ):
@@ -63,3 +69,11 @@ class Options(ReadOptions):
             if each.name not in kept and getattr(self, each.name) != each.default:
                 message = f"{each.name} does not go with update, which only adds rows to the counts"
                 raise error("bad-option", message, hint="remove it")
+
+    def check_for(self, method: Method) -> None:
+        """Refuses the options of the search for arrows, where there is no such search."""
+        for name in ("require", "forbid", "tiers", "bootstrap") if method != "network" else ():
+            if getattr(self, name):
+                message = f"{name} is for the arrows of  learn network,  not for  learn {method}"
+                hint = "write  learn network,  or remove it and state parents:  var b given a"
+                raise error("bad-option", message, hint=hint)

@@ -19,6 +19,7 @@ import numpy as np
 from bayesdsl.data.pieces import Array
 from bayesdsl.diagnostics import Diagnostic, counted, error, listing, note
 from bayesdsl.learning.cases import Cases, case_numbers, joint_counts
+from bayesdsl.learning.equivalence import Findings
 from bayesdsl.learning.membership import Membership, Parents
 from bayesdsl.learning.poisson import PoissonMeans
 from bayesdsl.learning.regression import Regression, logistic, logistic_derivatives, newton
@@ -56,6 +57,7 @@ class Fit(NamedTuple):
     inferred: Collection[str] = ()
     """The tables whose statistics are what EM expects."""
     row_weight: float = 1.0
+    findings: Findings | None = None
 
 
 class EngineSettings(NamedTuple):

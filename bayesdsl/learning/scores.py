@@ -1,9 +1,14 @@
-"""The Bayesian information criterion (BIC) of a variable under each choice of parents.
+"""The score of a variable under each choice of parents: its log-likelihood, less two penalties.
 
-The score is the log-likelihood less half of log n for each free parameter (Schwarz 1978). One call
-scores every change of a single parent. It counts several candidates in each pass over the n rows,
-so it costs O(n m) for m variables, with a small constant. A real child is scored from the sums of
-products of the reals, which are taken once, so that a change of a real parent costs no pass at all.
+A table of counts pays its regret, as in the quotient normalised maximum likelihood (qNML; Silander
+et al. 2018). That is less than the BIC asks of a large table, and the same for all graphs that
+state the same independences. Any other parameter pays half of log n, as in the BIC (Schwarz 1978).
+Among many variables, chance alone would earn some of the pairs an arrow. So an arrow also pays the
+prior odds against it, as in the extended BIC (Foygel and Drton 2010).
+
+One call scores every change of a single parent. It counts several candidates in each pass over the
+n rows, so it costs O(n m) for m variables, with a small constant. A real child is scored from the
+sums of products of the reals, which are taken once, so a change of a real parent costs no pass.
 """
 
 from __future__ import annotations
@@ -11,6 +16,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import accumulate
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -27,6 +33,8 @@ _ROWS_FOR_A_CASE_OF_A_BUNDLE, _CASES_OF_A_BUNDLE = 40, (128, 512)
 _EXACT_FIT = 1e-11
 """A smaller share of a variance, left unexplained, is lost in the rounding of sums of products."""
 _USUAL_NEIGHBOURS, _FEW_REALS = 3, 60
+_LEAST_LABEL_ODDS = 1.0
+"""The regret alone lets chance link two labels more often than the BIC does."""
 _MOST_PRODUCTS, _MOST_COEFFICIENTS = 4_000_000, 40
 
 
@@ -63,19 +71,20 @@ class Scores:
         self._bundles = list(map(self._bundle, self._grouped()))
         self._nothing = self._bundle([])
         self._known: dict[tuple[int, tuple[int, ...]], Array] = {}
+        self._wider: Mapping[tuple[int, tuple[int, ...]], Array] = {}
         self.score, self._products = cache(self._score), lru_cache(32)(self._sums_of_products)
         self._reals = [member for member in columns if not sizes[member]]
         self._places = {member: at for at, member in enumerate(self._reals)}
         self._standard = np.array([standardised(columns[member]) for member in self._reals])
-        # Among many reals, chance alone would earn some of the pairs an arrow. So each arrow also
-        # pays the prior odds against it, as in the extended BIC (Foygel and Drton 2010).
-        self._odds = math.log(max((len(self._reals) - 1) / _USUAL_NEIGHBOURS - 1, 1))
+        self._odds = _log_odds(len(self._reals))
+        self._label_odds = max(_log_odds(len(columns) - len(self._reals)), _LEAST_LABEL_ODDS)
 
     def size(self, member: int) -> int:
         return self._sizes[member]
 
     def may_follow(self, child: int, parent: int) -> bool:
-        return bool(self._sizes[parent] or not self._sizes[child] or child in self._logistic)
+        is_usual = self._sizes[parent] or not self._sizes[child]
+        return parent in self._columns and bool(is_usual or child in self._logistic)
 
     def closest_reals(self, child: int) -> list[int]:
         """The other reals, by their partial correlation with this one given all the rest."""
@@ -91,16 +100,17 @@ class Scores:
         if len(self._reals) == len(self._columns) <= _FEW_REALS:
             return self
         columns = {member: self._columns[member] for member in members}
-        if not all(map(self.size, members)):
-            few = Scores(self._sizes, columns, logistic=self._logistic)
-            few._odds = self._odds
-            return few
-        if self._cases(members) >= 2**62:
-            return Scores(self._sizes, columns)
-        numbers, times = np.unique(self._numbers(members), return_counts=True)
-        for member in reversed(members):
-            numbers, columns[member] = np.divmod(numbers, self._sizes[member])
-        return Scores(self._sizes, columns, times.astype(float))
+        times = None
+        if all(map(self.size, members)) and self._cases(members) < 2**62:
+            numbers = self._numbers(members)
+            order = numbers.argsort(kind="stable" if numbers.itemsize <= 2 else None)
+            starts = np.flatnonzero(np.diff(numbers[order], prepend=-1))
+            rows, times = order[starts], np.diff(starts, append=self._length).astype(float)
+            columns = {member: column.take(rows) for member, column in columns.items()}
+        few = Scores(self._sizes, columns, times, self._logistic)
+        few._odds, few._label_odds = self._odds, self._label_odds
+        few._wider = self._known
+        return few
 
     def _grouped(self) -> list[list[int]]:
         groups: list[list[int]] = []
@@ -129,9 +139,13 @@ class Scores:
         reals = [self._places[parent] for parent in parents if parent in self._places]
         return tuple(filter(self.size, parents)), reals
 
-    def _penalty(self, child: int, finite: Sequence[int], reals: int) -> float:
-        size = self._sizes[child]
-        return self._price * self._cases(finite) * ((size - 1) * (reals + 1) if size else reals + 2)
+    def _penalty(self, child: int, cases: int, labels: int, reals: int) -> float:
+        """For so many parents of either kind. Those with states have so many joint cases."""
+        size, odds = self._sizes[child], self._odds * reals
+        if not size:
+            return odds + self._price * cases * (reals + 2)
+        table = _complexity(self._rows, cases * size) - _complexity(self._rows, cases)
+        return odds + self._label_odds * labels + table + self._price * cases * (size - 1) * reals
 
     def _score(self, child: int, parents: tuple[int, ...]) -> float:
         for at, parent in enumerate(parents):
@@ -149,31 +163,38 @@ class Scores:
             fit = self._log_likelihoods(child, parents, [self._nothing])[0]
         else:
             fit = -self._rows / 2 * math.log(self._variance(child, reals))
-        return float(fit) - self._penalty(child, finite, len(reals)) - self._odds * len(reals)
+        return float(fit) - self._penalty(child, self._cases(finite), len(finite), len(reals))
 
     def changes(self, child: int, parents: tuple[int, ...]) -> Array:
         """What the score gains if each variable becomes a parent, or stops being one."""
-        if (child, parents) not in self._known:
-            self._known[child, parents] = self._changes(child, parents)
-        return self._known[child, parents]
+        key = child, parents
+        if key not in self._known:
+            self._known[key] = self._wider[key] if key in self._wider else self._changes(*key)
+        return self._known[key]
 
     def _changes(self, child: int, parents: tuple[int, ...]) -> Array:
         (finite, reals), size = self._split(parents), self._sizes[child]
-        score, penalty = self.score(child, parents), self._penalty(child, finite, len(reals))
-        most_gained = -score if size else self._price * self._rows
-        room = MAX_TABLE_CELLS / (self._cases(finite) * (size or (len(reals) + 1) ** 2))
-        widest = min(most_gained / (penalty or 1), room)
+        score, cases = self.score(child, parents), self._cases(finite)
+        # A table with more cells than there are rows could never pay for itself.
+        room = min(self._rows, MAX_TABLE_CELLS) if size else MAX_TABLE_CELLS
+        widest = room / (cases * (size or (len(reals) + 1) ** 2))
+        if not size:
+            widest = min(widest, self._rows / (cases * (len(reals) + 2)))
         bundles = [bundle for bundle in self._bundles if self._sizes[bundle.members[0]] <= widest]
-        members = [member for bundle in bundles for member in bundle.members]
         changes = np.full(len(self._sizes), -np.inf)
-        if members and not (size and reals):
-            sizes = np.array([self._sizes[member] for member in members])
-            fits = np.add.reduceat(
-                self._log_likelihoods(child, parents, bundles), sizes.cumsum() - sizes
-            )
-            changes[members] = fits - penalty * sizes - self._odds * len(reals) - score
-        if not size and self._cases(finite) * len(self._reals) ** 2 <= _MOST_PRODUCTS:
-            price = self._penalty(child, finite, len(reals) + 1) + self._odds * (len(reals) + 1)
+        if bundles and not (size and reals):
+            members = [member for bundle in bundles for member in bundle.members]
+            sizes = [self._sizes[member] for member in members]
+            starts = [0, *accumulate(sizes[:-1])]
+            fits = np.add.reduceat(self._log_likelihoods(child, parents, bundles), starts)
+            prices = {
+                more: score + self._penalty(child, cases * more, len(finite) + 1, len(reals))
+                for more in set(sizes)
+                if more <= widest
+            }
+            changes[members] = fits - [prices.get(more, math.inf) for more in sizes]
+        if not size and cases * len(self._reals) ** 2 <= _MOST_PRODUCTS:
+            price = self._penalty(child, cases, len(finite), len(reals) + 1)
             changes[self._reals] = self._with_each_real(child, finite, reals) - price - score
         for member in self._columns.keys() & {*self._logistic.get(child, ())} - {*parents}:
             if reals or not self._sizes[member]:
@@ -273,6 +294,24 @@ def standardised(values: Array) -> Array:
     centred = values - values[0]
     centred -= centred.mean()
     return np.asarray(centred / (centred.std() or 1))
+
+
+def _log_odds(variables: int) -> float:
+    """Against an arrow between any two of so many variables."""
+    return math.log(max((variables - 1) / _USUAL_NEIGHBOURS - 1, 1))
+
+
+@lru_cache(1024)
+def _complexity(rows: int, cells: int) -> float:
+    """The regret of a multinomial (Szpankowski and Weinberger 2012), and a price for sparseness.
+
+    Under the regret alone, a few dozen rows would link variables that are independent.
+    """
+    share = cells / rows
+    root = (1 + math.sqrt(1 + 4 / share)) / 2
+    each = math.log(share) + (share + 2) * math.log(root) - 1 / root
+    stirling = 1 / (6 * cells)  # The next term of that series, which matters for few cells.
+    return rows * each - math.log(root + 2 / share) / 2 - stirling + cells * share
 
 
 def _normal_fits(rows: Array, squares: Array, variance: Array | float, slopes: int) -> Array:

@@ -1,97 +1,166 @@
-"""Structure search: hill climbing on the BIC, then order search, then hill climbing again.
+"""`learn network`: from cases and constraints to parents, and to how sure each arrow is.
 
-Hill climbing adds, removes or reverses the arrow that gains most. Order search (Teyssier and Koller
-2005) moves one variable in a topological order, which can reverse many arrows at once and so
-escapes local optima. Gaps are filled by draws from the best network so far, a stochastic form of
-Friedman's structural EM. With n rows and m variables, a move costs O(n m).
+Gaps are filled by draws from the best network so far, as in Friedman's structural EM.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache, partial
-from graphlib import TopologicalSorter
-from typing import TypeAlias
+from functools import partial
+from random import Random
 
 import numpy as np
 
 from bayesdsl.data.pieces import Array
+from bayesdsl.data.source import Workers
+from bayesdsl.diagnostics import Diagnostic
+from bayesdsl.learning.bootstrap import bootstrapped
 from bayesdsl.learning.cases import Cases
+from bayesdsl.learning.constraints import Constraints
+from bayesdsl.learning.dependence import with_curved_links
+from bayesdsl.learning.equivalence import Edge, Findings, LearnedArrow, essential_graph
 from bayesdsl.learning.parameters import EngineSettings, Structure, once
 from bayesdsl.learning.scores import Scores
-from bayesdsl.model.network import reachable
-from bayesdsl.progress import Progress
+from bayesdsl.learning.search import TIE, Graph, best_graph
+from bayesdsl.progress import no_progress
 
-Graph: TypeAlias = list[tuple[int, ...]]
-_Choice: TypeAlias = tuple[float, tuple[int, ...]]
-
-TIE = 1e-4
-_CANDIDATES, _CANDIDATE_REALS = 5, 10
-_IDLE_SWEEPS = 2
-_TUCKS = 3
-_MOST_SWEEPS = 30
-_MOST_RESTARTS, _RESTART_WORK = 10, 1000
 MOST_ROWS = 200_000
 _FILLINGS = 5
-_LOGISTIC_ROWS = 5000
+_LOGISTIC_ROWS, _LOGISTIC_CANDIDATES = 5000, 8
 
 
-def search_structure(
-    structure: Structure, free: Collection[str], cases: Cases, seed: int, resources: EngineSettings
-) -> Structure:
-    """Finds parents for the `free` variables.
+@dataclass(frozen=True)
+class StructureSearch:
+    """Finds parents for the `free` variables. In `start`, they have those that are required."""
 
-    Gaps are filled by drawing from the best network so far, and the search is run again.
-    """
-    if not free:
+    start: Structure
+    free: Collection[str]
+    constraints: Constraints
+    cases: Cases
+    seed: int
+    resources: EngineSettings
+
+    def may_change(self, parent: str, child: str) -> bool:
+        return (
+            child in self.free
+            and parent != child
+            and parent not in self.start.parents[child]
+            and not self.constraints.objection(parent, child)
+        )
+
+    def best(self) -> Structure:
+        return self._searched(self.cases, np.random.default_rng(self.seed))
+
+    def checked(self, found: Structure) -> tuple[Structure, list[Diagnostic]]:
+        """Adds the links that no line can hold, or refuses a network that would miss them."""
+        return with_curved_links(found, self.may_change, self.cases)
+
+    def findings(self, found: Structure, resamples: int, workers: Workers | None) -> Findings:
+        arrows = tuple(
+            LearnedArrow(*edge, stated=edge.parent in self.start.parents[edge.child])
+            for edge in self._edges(found)
+        )
+        if not resamples:
+            return Findings(arrows)
+        quiet = replace(self, resources=self.resources._replace(progress=no_progress))
+        return bootstrapped(arrows, quiet._resample, resamples, workers, self.resources.progress)
+
+    def _resample(self, number: int) -> list[Edge]:
+        random = np.random.default_rng([self.seed, number + 1])
+        cases = self.cases.take(random.integers(self.cases.size, size=self.cases.size))
+        found = self._searched(cases, random)
+        return self._edges(with_curved_links(found, self.may_change, cases, refuses=False)[0])
+
+    def _edges(self, found: Structure) -> list[Edge]:
+        edges = essential_graph(
+            found.graph, lambda a, b: not (self.may_change(a, b) and self.may_change(b, a))
+        )
+        return [edge for edge in edges if edge.child in found.parents]
+
+    def _searched(self, cases: Cases, random: np.random.Generator) -> Structure:
+        structure, resources = self.start, self.resources
+        if not self.free:
+            return structure
+        structure.families  # noqa: B018 (refuses required parents whose table would be too large)
+        names = sorted(structure.graph)
+        places = {name: place for place, name in enumerate(names)}
+        start = [tuple(sorted(places[p] for p in structure.graph[name])) for name in names]
+        sizes = [len(structure.variables[name].states) for name in names]
+        reals = {n for n in names if structure.variables[n].kind == "real"} - structure.counts
+        measured = [n for n in names if n in cases.values and (sizes[places[n]] or n in reals)]
+        changeable = np.array([[self.may_change(p, child) for p in names] for child in names])
+        gappy = [name for name in measured if not cases.known(name).all()]
+        search = partial(
+            best_graph, random=Random(int(random.integers(2**62))), progress=resources.progress
+        )
+        # A label that must have a real parent needs logistic fits, which wait until the end.
+        is_counted = [not size or all(sizes[p] for p in start[at]) for at, size in enumerate(sizes)]
+        filled = cases
+        for filling in range(last := _FILLINGS if gappy else 1):
+            if gappy:
+                filled = _filled(structure, filled, cases, gappy, random, resources)
+            columns = {places[n]: filled.values[n] for n in measured}
+            scores = Scores(sizes, columns)
+            graph = search(scores, start, changeable & np.array(is_counted)[:, None])
+            if filling == last - 1:
+                free = [places[name] for name in sorted(self.free)]
+                near = _logistic_candidates(scores, graph, changeable, free)
+                graph = _with_real_causes(sizes, columns, graph, changeable, near, search)
+            found = {name: tuple(names[p] for p in graph[places[name]]) for name in self.free}
+            structure = replace(structure, parents={**structure.parents, **found})
         return structure
-    names = sorted(structure.graph)
-    places = {name: place for place, name in enumerate(names)}
-    start = [tuple(sorted(places[p] for p in structure.graph[name])) for name in names]
-    sizes = [len(structure.variables[name].states) for name in names]
-    reals = {name for name in names if structure.variables[name].kind == "real"} - structure.counts
-    measured = [n for n in names if n in cases.values and (sizes[places[n]] or n in reals)]
-    movable = [places[name] for name in sorted(free)]
-    gappy = [name for name in measured if not cases.known(name).all()]
-    random, filled = np.random.default_rng(seed), cases
-    for filling in range(last := _FILLINGS if gappy else 1):
-        if gappy:
-            filled = _filled(structure, filled, cases, gappy, random, resources)
-        columns = {places[n]: filled.values[n] for n in measured}
-        search = partial(_best_graph, random=random, progress=resources.progress)
-        graph = search(Scores(sizes, columns), start, movable)
-        if filling == last - 1:
-            graph = _with_real_causes(sizes, columns, graph, movable, search)
-        found = {name: tuple(names[p] for p in graph[places[name]]) for name in free}
-        structure = replace(structure, parents={**structure.parents, **found})
-    return structure
+
+
+def _logistic_candidates(
+    scores: Scores, graph: Graph, changeable: Array, free: list[int]
+) -> dict[int, set[int]]:
+    """For the labels that may be better off with real parents, the parents to try.
+
+    Those are labels with real children, and labels that the constraints keep from having them.
+    """
+    reals, near = [node for node in free if not scores.size(node)], {}
+    for label in (node for node in free if scores.size(node) and changeable[node].any()):
+        found = {*graph[label], *(child for child in free if label in graph[child])}
+        barred = [real for real in reals if changeable[label, real] > changeable[real, label]]
+        if barred or not all(map(scores.size, graph[label])):
+            gains = scores.changes(label, ()).copy()
+            for real in reals:
+                gains[real] = max(scores.changes(real, ps)[label] for ps in ((), graph[real]))
+            gains[~changeable[label]] = -math.inf
+            best = np.argsort(-gains.round(6), kind="stable")[:_LOGISTIC_CANDIDATES].tolist()
+            found.update(other for other in best if gains[other] > TIE)
+        if not all(map(scores.size, found)):
+            near[label] = found
+    return near
 
 
 def _with_real_causes(
     sizes: list[int],
     columns: dict[int, Array],
     graph: Graph,
-    free: list[int],
-    search: Callable[[Scores, Graph, list[int]], Graph],
+    changeable: Array,
+    near: dict[int, set[int]],
+    search: Callable[[Scores, Graph, Array], Graph],
 ) -> Graph:
-    """Lets the labels that have real children take real parents instead.
+    """Lets the labels in `near` take real parents.
 
     Logistic fits are dear, so those labels choose on a sample, and the others again on all rows.
     """
-    labels = {p for child in free if not sizes[child] for p in graph[child] if sizes[p]} & {*free}
-    if not labels:
+    if not near:
         return graph
-    rows = np.random.default_rng(0).permutation(len(columns[min(labels)]))[:_LOGISTIC_ROWS]
-    near = {n: {*graph[n], *(child for child in free if n in graph[child])} for n in labels}
+    rows = np.random.default_rng(0).permutation(len(columns[min(near)]))[:_LOGISTIC_ROWS]
     scores = Scores(sizes, {at: v[rows] for at, v in columns.items()}, logistic=near)
-    turned = search(scores, graph, free)
-    caused = {label for label in labels if not all(sizes[p] for p in turned[label])}
+    changeable = changeable.copy()
+    changeable[[label for label in near if scores.score(label, graph[label]) == -math.inf]] = False
+    turned = search(scores, graph, changeable)
+    caused = [label for label in near if not all(sizes[p] for p in turned[label])]
     if not caused:
         return graph
-    return search(Scores(sizes, columns), turned, [child for child in free if child not in caused])
+    changeable[caused] = False
+    return search(Scores(sizes, columns), turned, changeable)
 
 
 def _filled(
@@ -118,172 +187,3 @@ def _filled(
 
         values |= drawn_reals(engine, reals, Cases(cases.size, values), random)
     return Cases(cases.size, values)
-
-
-def _best_graph(
-    scores: Scores, start: Graph, free: list[int], random: np.random.Generator, progress: Progress
-) -> Graph:
-    climbed = hill_climb(scores, start, free, progress)
-    reordered = hill_climb(
-        scores, OrderSearch(scores, climbed, free).best(random, progress), free, progress
-    )
-    gain = sum(scores.score(c, reordered[c]) - scores.score(c, climbed[c]) for c in free)
-    return reordered if gain > TIE else climbed
-
-
-def hill_climb(scores: Scores, start: Graph, free: list[int], progress: Progress) -> Graph:
-    """Adds, removes or reverses the arrow that gains most, for as long as one does."""
-    graph, size = list(start), len(start)
-    changes, arrows = np.full((size, size), -np.inf), np.zeros((size, size), dtype=bool)
-    stale, visited = free, {tuple(graph)}
-    while stale:
-        for child in stale:
-            changes[child] = scores.changes(child, graph[child]).round(6)
-            arrows[child] = False
-            arrows[child, list(graph[child])] = True
-        turns = np.where(arrows, changes + changes.T, -np.inf)
-        gains, stale = np.stack([np.where(arrows.T, -np.inf, changes), turns]), []
-        while not stale and gains.flat[at := gains.argmax()] > TIE:
-            gains.flat[at] = -np.inf
-            turn, child, parent = map(int, np.unravel_index(at, gains.shape))
-            moved = [*graph[:child], _toggled(graph[child], parent), *graph[child + 1 :]]
-            if turn:
-                moved[parent] = _toggled(moved[parent], child)
-            # Where reals fit each other almost exactly, rounding could lead round in a circle.
-            is_new = tuple(moved) not in visited
-            if is_new and child not in reachable(moved[child], moved.__getitem__):
-                visited.add(tuple(moved))
-                graph, stale = moved, [child, parent] if turn else [child]
-        progress("searching for arrows", len(visited), None)
-    return graph
-
-
-class OrderSearch:
-    """Variables that are not `free` keep the parents that they have in `start`.
-
-    The others choose among a few candidates: their neighbours in `start`, and the variables that
-    tell most about them. A set of variables is a whole number, with a bit for each.
-    """
-
-    def __init__(self, scores: Scores, start: Graph, free: Collection[int]) -> None:
-        self._start = start
-        self._tucks = 0 if all(map(scores.size, free)) else _TUCKS
-        self._scores: dict[int, Scores] = {}
-        self._candidates = [sum(1 << parent for parent in parents) for parents in start]
-        for child in free:
-            neighbours = {*start[child], *(c for c in free if child in start[c])}
-            neighbours = {other for other in neighbours if scores.may_follow(child, other)}
-            closest = _ranked(scores.changes(child, ()))[:_CANDIDATES]
-            closest += _ranked(scores.changes(child, start[child]))
-            if not scores.size(
-                child
-            ):  # Paths may cancel, so that a real parent tells nothing alone.
-                closest += [p for other in neighbours for p in start[other] if p != child]
-                closest += scores.closest_reals(child)[:_CANDIDATE_REALS]
-            candidates = sorted(neighbours.union(closest))
-            self._scores[child] = scores.among([child, *candidates])
-            self._candidates[child] = sum(1 << candidate for candidate in candidates)
-        self._gains, self._chosen = cache(self._ranked_gains), cache(self._choose)
-
-    def best(self, random: np.random.Generator, progress: Progress) -> Graph:
-        """Searches from the order of `start` and, among a few variables, from random orders."""
-        size = len(self._start)
-        graphs = [dict(enumerate(self._start))]
-        for _ in range(min(_MOST_RESTARTS, _RESTART_WORK // size**2)):
-            nodes = random.permutation(size).tolist()
-            graphs.append({n: () if n in self._scores else self._start[n] for n in nodes})
-        orders = (list(TopologicalSorter(graph).static_order()) for graph in graphs)
-        found = [self._swept(order, random, progress) for order in orders]
-        best = max(found, key=lambda choices: round(_total(choices), 4))
-        return [parents for _, parents in best]
-
-    def _swept(
-        self, order: list[int], random: np.random.Generator, progress: Progress
-    ) -> list[_Choice]:
-        best, idle = self._choices(order), 0
-        for sweep in range(_MOST_SWEEPS):
-            for done, node in enumerate(random.permutation(len(order)).tolist()):
-                order = self._moved(order, node, random)
-                progress(f"searching for arrows, sweep {sweep + 1}", done, len(order))
-            for _ in range(self._tucks):
-                order = self._tucked(order, random)
-            found = self._choices(order)
-            idle += 1
-            if _total(found) > _total(best) + TIE:
-                best, idle = found, 0
-            if idle == _IDLE_SWEEPS:
-                break
-        return best
-
-    def _choices(self, order: list[int]) -> list[_Choice]:
-        choices, earlier = {}, 0
-        for node in order:
-            choices[node] = self._choice(node, earlier)
-            earlier |= 1 << node
-        return [choices[node] for node in range(len(order))]
-
-    def _moved(self, order: list[int], node: int, random: np.random.Generator) -> list[int]:
-        """Moves this variable to its best place, or to any one of several that are as good."""
-        others = [other for other in order if other != node]
-        own, before, after = [self._choice(node, 0)[0]], [0.0], []
-        earlier, bit, candidates = 0, 1 << node, self._candidates
-        for other in others:
-            cares = candidates[other] & bit
-            before.append(self._choice(other, earlier)[0] if cares else 0.0)
-            after.append(self._choice(other, earlier | bit)[0] if cares else 0.0)
-            earlier |= 1 << other
-            own.append(self._choice(node, earlier)[0] if candidates[node] >> other & 1 else own[-1])
-        totals = np.cumsum(before) + own + np.cumsum([0.0, *after[::-1]])[::-1]
-        place = int(random.choice(np.flatnonzero(totals >= totals.max() - TIE)))
-        return [*others[:place], node, *others[place:]]
-
-    def _tucked(self, order: list[int], random: np.random.Generator) -> list[int]:
-        """Turns each arrow that loses nothing by it. The child takes its other ancestors along."""
-        found = self._choices(order)
-        arrows = [(p, child) for child, (_, parents) in enumerate(found) for p in parents]
-        for parent, child in map(arrows.__getitem__, random.permutation(len(arrows))):
-            if parent in found[child][1]:
-                graph, at = [parents for _, parents in found], order.index(parent)
-                ahead = reachable([child], graph.__getitem__) - {parent}
-                moved = order[:at] + sorted(order[at:], key=lambda node: node not in ahead)
-                if _total(choices := self._choices(moved)) > _total(found) - TIE:
-                    order, found = moved, choices
-        return order
-
-    def _choice(self, child: int, allowed: int) -> _Choice:
-        return self._chosen(child, allowed & self._candidates[child])
-
-    def _choose(self, child: int, allowed: int) -> _Choice:
-        """Adds or drops the parent that gains most, for as long as one does."""
-        if child not in self._scores:
-            return 0.0 if allowed == self._candidates[child] else -math.inf, self._start[child]
-        parents: tuple[int, ...] = ()
-        score = 0.0
-        for _ in range(3 * allowed.bit_count()):
-            for bit, gain, changed in self._gains(child, parents):
-                if allowed & bit:
-                    score, parents = score + gain, changed
-                    break
-            else:
-                break
-        return score, parents
-
-    def _ranked_gains(
-        self, child: int, parents: tuple[int, ...]
-    ) -> list[tuple[int, float, tuple[int, ...]]]:
-        changes = self._scores[child].changes(child, parents)
-        return [(1 << at, float(changes[at]), _toggled(parents, at)) for at in _ranked(changes)]
-
-
-def _total(choices: list[_Choice]) -> float:
-    return sum(score for score, _ in choices)
-
-
-def _toggled(parents: tuple[int, ...], parent: int) -> tuple[int, ...]:
-    return tuple(sorted({*parents} ^ {parent}))
-
-
-def _ranked(changes: Array) -> list[int]:
-    """The variables by which the score gains, the best first."""
-    gainful = np.flatnonzero(changes > TIE)
-    return list(gainful[np.argsort(-changes[gainful].round(6), kind="stable")].tolist())

@@ -7,10 +7,11 @@ import re
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from html import escape
 from pathlib import Path
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from bayesdsl.diagnostics import error, printable, shortened
@@ -75,6 +76,23 @@ class Box(NamedTuple):
     """Its part in an influence diagram, which gives it a shape."""
 
 
+class ArrowStyle(NamedTuple):
+    label: str = ""
+    colour: str = _GREY
+    width: float = 1
+    is_dashed: bool = False
+    head: Literal["normal", "onormal", "none"] = "normal"
+
+    @property
+    def attributes(self) -> str:
+        label = f", label=< {_text(self.label)} >" * bool(self.label)
+        return (
+            f' [color="{self.colour}", penwidth={self.width:.2f}, arrowhead={self.head},'
+            f' fontname="{_FONT}", fontsize=9, fontcolor="{self.colour}"'
+            f"{', style=dashed' * self.is_dashed}{label}]"
+        )
+
+
 class Picture(NamedTuple):
     """Each of the `rows` lists boxes that stand side by side, as the steps of a sequence do."""
 
@@ -83,10 +101,12 @@ class Picture(NamedTuple):
     rows: Sequence[Sequence[str]] = ()
     plates: Sequence[tuple[str, Sequence[str]]] = ()
     """The index sets that a frame is labelled with, and the boxes inside it."""
+    styles: Mapping[tuple[str, str], ArrowStyle] = MappingProxyType({})
 
     @property
     def characters(self) -> set[str]:
         texts = [*self.caption, *(label for label, _ in self.plates), "0123456789.%e-"]
+        texts += [style.label for style in self.styles.values()]
         for box in self.boxes:
             texts += [box.name, box.remark, *(state for state, _ in box.bars)]
         return set("".join(map(_shown, texts)))
@@ -147,11 +167,9 @@ def _arrows(picture: Picture) -> Iterator[tuple[str, str, str]]:
         depth = math.ceil(math.sqrt(sizes[key]) / 2) if key and sizes[key] > _WIDEST_FAN else 1
         length = 1 + placed[key] % depth
         placed[key] += 1
-        yield (
-            tail,
-            head,
-            f" [minlen={length}]" * (length > 1) + " [style=dashed]" * (head in decisions),
-        )
+        extra = f" [minlen={length}]" * (length > 1) + " [style=dashed]" * (head in decisions)
+        style = picture.styles.get((tail, head))
+        yield tail, head, extra + (style.attributes if style else "")
 
 
 def _shown(text: str) -> str:

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bayesdsl.diagnostics import Diagnostic, counted, listing
+from bayesdsl.learning.equivalence import Findings
 from bayesdsl.model.numbers import Number
 from bayesdsl.model.references import Member, plate_name
 from bayesdsl.model.variables import Variable
 from bayesdsl.render.blocks import Block, Grid, Line
 from bayesdsl.results import Result
+from bayesdsl.results.arrows import arrow_blocks, arrow_fields
 from bayesdsl.results.tables import (
     count_text,
     definition_fields,
@@ -48,6 +50,7 @@ class Overview(Result):
     plates: Mapping[str, str] = field(default_factory=dict)
     """Each plate with its index sets."""
     facts: tuple[str, ...] = ()
+    findings: tuple[Findings, ...] = ()
 
     @property
     def free_parameters(self) -> int:
@@ -66,6 +69,7 @@ class Overview(Result):
             }
             for variable, is_sequence, parents, free_parameters, keyword in self.entries
         ]
+        arrows = [arrow for each in self.findings for arrow in arrow_fields(each)]
         return {
             "variables": variables,
             "free_parameters": self.free_parameters,
@@ -73,6 +77,7 @@ class Overview(Result):
             "missing": [gap.message for gap in self.gaps],
             **definition_fields(self.definitions),
             **({"facts": list(self.facts)} if self.facts else {}),
+            **({"arrows": arrows} if self.findings else {}),
         }
 
     def blocks(self, digits: int) -> Iterable[Block]:
@@ -88,6 +93,8 @@ class Overview(Result):
                 more = f"  and {len(entries) - len(shown):,} more"
                 yield Line(more, aside="(`show *` prints every table)")
             yield from self._saving()
+        for each in self.findings:
+            yield from arrow_blocks(each)
         if self.lets:
             yield Grid([[let_text(name, value)] for name, value in self.lets])
         yield from (Line(f"  {line}") for text in self.definitions for line in text.split("\n"))

@@ -55,16 +55,12 @@ class Imports:
                 raise error("bad-option", message, hint="keep one of the imports")
             return
         self._seen[os.path.realpath(path)] = options
+        require_model_ending(path, command.arguments[0].span.text)
         if is_model_file(path):
             read = partial(_read, path, options)
             network, notices = self._workspace.from_file(f"model {options}", path, read)
             self.definitions.append(command)
             self.networks.append((network, command.span))
-        elif path.suffix.lower() != ".bayes":
-            hint = f"a model file ends with {listing(['.bayes', *sorted(READABLE)], 'or')}"
-            if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".arff"):
-                hint = f"for data, write  learn network from {command.arguments[0].span.text}"
-            raise error("file-ending", f"{path.name} is not a model file", hint=hint)
         elif depth >= MAX_IMPORT_DEPTH:
             raise error("too-large", f"imports go more than {MAX_IMPORT_DEPTH} files deep here")
         else:
@@ -99,6 +95,14 @@ class Imports:
         raise error(
             "arguments", "import takes the name of one file", hint=f"write  import {example}"
         )
+
+
+def require_model_ending(path: Path, written: str) -> None:
+    if not is_model_file(path) and path.suffix.lower() != ".bayes":
+        hint = f"a model file ends with {listing(['.bayes', *sorted(READABLE)], 'or')}"
+        if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".arff"):
+            hint = f"for data, write  learn network from {written}"
+        raise error("file-ending", f"{path.name} is not a model file", hint=hint)
 
 
 def _read(path: Path, options: ImportOptions) -> tuple[Network, list[Diagnostic]]:

@@ -15,6 +15,7 @@ from bayesdsl.checker.sequences import usable_network
 from bayesdsl.checker.usable import declared_parents, gaps_behind
 from bayesdsl.data.survey import lone_variable
 from bayesdsl.diagnostics import Diagnostic, caveat, error
+from bayesdsl.learning.equivalence import Findings
 from bayesdsl.learning.learner import Learner
 from bayesdsl.learning.options import Options
 from bayesdsl.learning.parameters import Structure
@@ -94,6 +95,7 @@ def _request(command: ast.Command, draft: Draft, workspace: Workspace) -> LearnR
             hint = f'write  {command.span.text.partition(" with ")[0]} from "cases.csv"'
             raise error("arguments", "learn needs a file of data", hint=hint)
         options = options_of(values, draft.scope, Options())
+        options.check_for(method)
         frames = TrainingCache.on(workspace).frames_in(command.span.source)
         source = frames.get(command.span.start) or rows_named(
             values["from"], draft.scope, workspace, values
@@ -272,15 +274,16 @@ def _fit(
     key = (learner, *structure.graph.items(), *variables, known)
     fresh: list[Diagnostic] = []
 
-    def fitted() -> tuple[Network, dict[str, Record]]:
+    def fitted() -> tuple[Network, dict[str, Record], Findings | None]:
         fit = learner.fit(training.given, resources_of(settings))
         fresh.extend(fit.notes)
         records = records_of_fit(learner, fit, structure.parents)
         if learner.held_out is None and not learner.options.folds:
             learner.data.release()
-        return fit.network, records
+        return fit.network, records, fit.findings
 
-    network, records = training.cache.kept(key, fitted)
+    network, records, findings = training.cache.kept(key, fitted)
+    draft.findings += filter(None, [findings])
     draft.learned |= records
     for note in fresh:
         draft.report.add(note)

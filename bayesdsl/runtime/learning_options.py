@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
+from itertools import pairwise, product
 from typing import Any
 
 from bayesdsl.checker.clauses import truth_of
@@ -12,7 +14,9 @@ from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.lowering import written_label
 from bayesdsl.checker.report import each
 from bayesdsl.checker.scope import Scope
+from bayesdsl.data.options import bad_option
 from bayesdsl.diagnostics import error, listing, located_at, nearest
+from bayesdsl.learning.constraints import EXAMPLES, Arrow
 from bayesdsl.learning.options import CLASSIFIERS, METHODS, Method, Options
 from bayesdsl.model.names import spell_name
 from bayesdsl.model.numbers import as_written, to_float
@@ -106,6 +110,28 @@ def _weights(node: ast.Expression, scope: Scope) -> dict[str, Fraction]:
     return weights
 
 
+def _names(node: ast.Expression, scope: Scope) -> tuple[str, ...]:
+    """One name, or several in brackets or in a list that a `let` holds."""
+    return _labels(scope.lists.get(node.text, node) if isinstance(node, ast.Name) else node, scope)
+
+
+def _arrows(option: str, node: ast.Expression, scope: Scope) -> tuple[Arrow, ...]:
+    """Each step of `a -> {b, c} -> d` joins all on its left to all on its right."""
+    arrows: list[Arrow] = []
+    for item in _items(node):
+        if not isinstance(item, ast.Comparison) or item.operators[0] != "->":
+            raise bad_option(f"{option} lists arrows", EXAMPLES[option])
+        for tails, heads in pairwise(_names(end, scope) for end in item.operands):
+            arrows += product(tails, heads)
+    return tuple(arrows)
+
+
+def _tiers(node: ast.Expression, scope: Scope) -> tuple[tuple[str, ...], ...]:
+    if not isinstance(node, ast.Enclosed) or node.bracket != "[":
+        raise bad_option("tiers stand in their order, between [ ]", EXAMPLES["tiers"])
+    return tuple(_names(tier, scope) for tier in node.items)
+
+
 _READERS: dict[str, Callable[[ast.Expression, Scope], Any]] = {
     "smoothing": _number,
     "prior": _weights,
@@ -121,6 +147,10 @@ _READERS: dict[str, Callable[[ast.Expression, Scope], Any]] = {
     "sheet": column_name,
     "weight": column_name,
     "by": column_name,
+    "require": partial(_arrows, "require"),
+    "forbid": partial(_arrows, "forbid"),
+    "tiers": _tiers,
+    "bootstrap": _whole,
     "update": lambda node, _: truth_of(node),
 }
 OPTION_NAMES = tuple(_READERS)

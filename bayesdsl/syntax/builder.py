@@ -23,7 +23,7 @@ _PLAIN_ITEM = re.compile(r'([0-9.]+)|(\w+)|(\?)|"([^"]*)"')
 _PLAIN_NODES: tuple[Callable[[Span, str], Expression], ...] = (
     *(ast.Numeral, ast.Name, ast.Symbol, ast.String),
 )
-_SPELLINGS = {"≠": "!=", "≤": "<=", "≥": ">=", "≈": "~=", "∈": "in", "∉": "not in"}
+_SPELLINGS = {"≠": "!=", "≤": "<=", "≥": ">=", "≈": "~=", "∈": "in", "∉": "not in", "→": "->"}
 
 _Part = Token | Expression | ast.Clause
 _Items = list[Expression]
@@ -295,6 +295,11 @@ class Builder:
 
     def score(self, keyword: Token, *rest: ast.Clause | list[ast.Clause]) -> ast.Command:
         return self.command(keyword, None, *rest)
+
+    def compare(
+        self, keyword: Token, file: Expression, *rest: ast.Clause | list[ast.Clause]
+    ) -> ast.Command:
+        return self.command(keyword, [file], *rest)
 
     def decide(self, keyword: Token) -> ast.Command:
         return self.command(keyword, None)

@@ -17,7 +17,7 @@ from bayesdsl.syntax.statements import KEYWORDS, Extent, plain_punctuation, stat
 
 MAX_NESTING = 100
 _MOST_MISTAKES = 99
-_LIKELY_NAMES = ("score", "decision", "utility")
+_LIKELY_NAMES = ("score", "compare", "decision", "utility")
 _DECLARED = r"(?:`[^`\n]*+`|[^\s,~`()\[\]]++)\s*+(?:\[[^\]]*+\]\s*+)?+"
 _DRAWN = re.compile(rf"(?=(\w*+)){_DECLARED}(?:,\s*+{_DECLARED})*+~(?!=)")
 

@@ -12,7 +12,7 @@ DECLARING = ("var", "decision", "utility")
 KEYWORDS = (
     *(*DECLARING, "let", "table", "import", "learn", "query", "observe", "forget", "assert"),
     *("explain", "show", "draw", "trace", "sensitivity", "sweep", "sample", "estimate"),
-    *("save", "evaluate", "predict", "score", "assume", "decide", "identify"),
+    *("save", "evaluate", "predict", "score", "assume", "decide", "identify", "compare"),
 )
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 QUOTED = r'"(?:[^"\\\n]|\\.)*"|`(?:[^`\\\n]|\\.)*`|“[^”\n]*”'

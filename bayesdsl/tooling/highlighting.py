@@ -30,7 +30,7 @@ _TERMINALS: tuple[tuple[Role, str], ...] = (
     ("number", "NUMBER PERCENT"),
     ("name", "NAME QUOTED_NAME"),
     ("punctuation", "LPAR RPAR LSQB RSQB LBRACE RBRACE _COMMA _COLON"),
-    ("operator", "COMPARISON EQUALS PLUS MINUS STAR SLASH CARET GAP _BAR _DOTS"),
+    ("operator", "ARROW COMPARISON EQUALS PLUS MINUS STAR SLASH CARET GAP _BAR _DOTS"),
     ("keyword", "NOT_IN NOT AND OR IN OTHERWISE"),
 )
 _OUTSIDE_THE_GRAMMAR: tuple[tuple[Role, str], ...] = (
@@ -41,7 +41,7 @@ _OUTSIDE_THE_GRAMMAR: tuple[tuple[Role, str], ...] = (
 )
 CLAUSE_WORDS = frozenset({"given", "where", "from", "on", "into", "with"})
 _AFTER_AN_OPERAND = CLAUSE_WORDS | {"step", "to", "had"}
-_IS_DRAWN = re.compile(r"(?:decision|utility|decide)[ \t]*[~,\[]").match
+_IS_DRAWN = re.compile(r"(?:decision|utility|decide|compare)[ \t]*[~,\[]").match
 _BRACKET_FOLLOWS = re.compile(r"[ \t]*\(").match
 
 

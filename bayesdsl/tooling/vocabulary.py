@@ -10,6 +10,7 @@ CLAUSES = {
     "query": ("into",),
     "trace": ("into",),
     "draw": ("into",),
+    "compare": ("into",),
     "sensitivity": ("into",),
     "sample": ("into",),
     "evaluate": ("on", "into"),
@@ -19,7 +20,7 @@ CLAUSES = {
 OPTIONS = {
     "learn": (
         *("smoothing", "prior", "ignore", "columns", "words", "missing"),
-        *("holdout", "folds", "seed", "update"),
+        *("require", "forbid", "tiers", "bootstrap", "holdout", "folds", "seed", "update"),
     ),
     "evaluate": ("folds", "holdout", "seed", "columns", "missing"),
     "predict": ("columns", "missing"),

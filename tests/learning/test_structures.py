@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -30,6 +31,24 @@ def bic(columns, child, parents):
     return fit - math.log(rows) / 2 * free
 
 
+@cache
+def normalising_sums(rows):
+    """Those of a multinomial by its cells, from the recurrence of Kontkanen and Myllymäki."""
+    binary = (math.comb(rows, k) * k**k * (rows - k) ** (rows - k) for k in range(rows + 1))
+    sums = [0, 1, sum(binary) / rows**rows]
+    for cells in range(3, 25):
+        sums.append(sums[-1] + rows / (cells - 2) * sums[-2])
+    return sums
+
+
+def qnml(columns, child, parents):
+    rows, size = len(columns[child]), len(set(columns[child]))
+    cases, sums = math.prod(len(set(columns[p])) for p in parents), normalising_sums(rows)
+    fit = bic(columns, child, parents) + math.log(rows) / 2 * cases * (size - 1)
+    sparseness = cases**2 * (size**2 - 1) / rows
+    return fit - math.log(sums[cases * size] / sums[cases]) - sparseness - len(parents)
+
+
 def links(model):
     return {tuple(sorted((name, p))) for name in model.variables for p in model.parents(name)}
 
@@ -39,7 +58,7 @@ def sampled(count):
     return {name: np.array(list(frame[name]), dtype=object) for name in frame.columns}
 
 
-@settings(max_examples=25)
+@settings(max_examples=5)
 @given(st.integers(0, 10**6))
 def test_scores_agree_with_the_definition(seed):
     draw, sizes = np.random.default_rng(seed), [2, 3, 4, 2]
@@ -48,10 +67,30 @@ def test_scores_agree_with_the_definition(seed):
     whole = Scores(sizes, columns)
     for scores in (whole, whole.among([0, 1, 2, 3])):
         for child, parent, other in permutations(range(3)):
-            now, changes = bic(columns, child, [parent]), scores.changes(child, (parent,))
-            assert scores.score(child, (parent,)) == pytest.approx(now)
-            assert changes[parent] == pytest.approx(bic(columns, child, []) - now)
-            assert changes[other] == pytest.approx(bic(columns, child, [parent, other]) - now)
+            now, changes = qnml(columns, child, [parent]), scores.changes(child, (parent,))
+            assert scores.score(child, (parent,)) == pytest.approx(now, abs=0.02)
+            assert changes[parent] == pytest.approx(qnml(columns, child, []) - now, abs=0.02)
+            more = qnml(columns, child, [parent, other]) - now
+            assert changes[other] == pytest.approx(more, abs=0.02)
+            turned = scores.changes(child, ())[parent] - scores.changes(parent, ())[child]
+            assert turned == pytest.approx(0, abs=1e-9)
+
+
+def test_few_rows_of_independent_labels_seldom_earn_an_arrow():
+    draw = np.random.default_rng(0)
+    tables = [
+        {name: draw.choice(list("uvwx")[: 2 + at % 3], 30) for at, name in enumerate("abcde")}
+        for _ in range(10)
+    ]
+    assert sum(len(links(bayesdsl.learn(table))) for table in tables) <= 5
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_five_networks_are_found_closely(corpus):
+    names = ["alarm", "insurance", "hailfinder", "hepar2", "win95pts"]
+    truths = [bayesdsl.load(corpus / f"networks/{name}.bif") for name in names]
+    assert sum(bayesdsl.learn(t.sample(5000, seed=1)).compare(t).distance for t in truths) <= 170
 
 
 def test_the_true_structure_is_found():

@@ -375,6 +375,19 @@ TOPICS = {
         learn tables from "cases.csv" with update = true""",
         ("evaluate", "predict", "score", "update", "data", "classifier", "naive_bayes"),
     ),
+    "network": Topic(
+        "get the arrows from data",
+        """`require`, `forbid` and `tiers` say what you know. `bootstrap` says how often each arrow
+        is found again. `compare` counts the differences from another model.""",
+        f"""{_UBER}
+        sample 500 into "seen.csv" with seed = 1
+        save "true.bif"
+        :reset
+        learn network from "seen.csv" with forbid = {{* -> uber}}, bootstrap = 20
+        show
+        compare "true.bif" """,
+        ("compare", "bootstrap", "require", "forbid", "tiers", "structure"),
+    ),
     "files": Topic(
         "keep a model, or bring one in",
         """:save writes a program with the definitions and observations; :load runs one, or takes

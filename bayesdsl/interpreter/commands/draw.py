@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,8 @@ from bayesdsl.extras import require
 from bayesdsl.files import replacing
 from bayesdsl.interpreter.commands import Action
 from bayesdsl.interpreter.context import Context
-from bayesdsl.render.figures import PICTURE_ENDINGS, require_pictures
+from bayesdsl.render.figures import PICTURE_ENDINGS, fonts_for, require_pictures
+from bayesdsl.render.network_picture import Picture, dot_text, in_page, render
 from bayesdsl.results import Result
 from bayesdsl.results.written import Drawn
 from bayesdsl.runtime.state import State
@@ -34,12 +35,17 @@ def prepare(context: Context) -> Action:
     if target is None:
         require("pygraphviz", "pictures", "drawing a network")
         return lambda state: _inline(state, chosen)
+    path = picture_file(context, target)
+    return lambda state: _draw(state, chosen, path())
+
+
+def picture_file(context: Context, target: ast.Expression) -> Callable[[], Path]:
     path = context.output(target, (*PICTURE_ENDINGS, ".dot"))
     if (ending := path().suffix.lower()) != ".dot":
         require("pygraphviz", "pictures", f"drawing a network as {ending}")
     if ending not in (".dot", ".svg"):
         require_pictures()
-    return lambda state: _draw(state, chosen, path())
+    return path
 
 
 def _names_a_file(context: Context) -> bool:
@@ -78,10 +84,15 @@ def _inline(state: State, chosen: Sequence[str]) -> Result:
 
 def _draw(state: State, chosen: Sequence[str], path: Path) -> Drawn:
     from bayesdsl.analysis.picture import picture_of
-    from bayesdsl.render.figures import fonts_for
-    from bayesdsl.render.network_picture import dot_text, in_page, render
 
-    picture, ending = picture_of(state, set(chosen)), path.suffix.lower()
+    picture = picture_of(state, set(chosen))
+    names = tuple(box.name for box in picture.boxes)
+    return Drawn(str(path), names, write_picture(state, picture, path))
+
+
+def write_picture(state: State, picture: Picture, path: Path) -> str | None:
+    """Gives the picture for a notebook's page, if it is small enough."""
+    ending = path.suffix.lower()
     dot, count = dot_text(picture), len(picture.boxes)
     if ending not in (".dot", ".svg"):
         fonts_for(picture.characters)
@@ -93,4 +104,4 @@ def _draw(state: State, chosen: Sequence[str], path: Path) -> Drawn:
             svg = render(dot, scratch, wants_svg=count <= _MOST_BOXES_IN_A_PAGE)
     if ending == ".png" and count > _MOST_BOXES_IN_PIXELS:
         state.settings.note("so many variables are hard to read in a .png; an .svg can be enlarged")
-    return Drawn(str(path), tuple(box.name for box in picture.boxes), svg and in_page(svg))
+    return svg and in_page(svg)

@@ -54,6 +54,7 @@ def overview(draft: Draft) -> Overview:
         tuple(filter(None, map(scope.definition_text, (*scope.lists, *scope.functions)))),
         {plate: scope.plate_text(plate) for plate in scope.plates},
         facts=texts,
+        findings=tuple(draft.findings),
     )
 
 
