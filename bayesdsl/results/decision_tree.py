@@ -49,7 +49,9 @@ class DecisionTree(HasNumber, Result):
         yield Line(f"E(utility) {equation_text(self.number, digits)}", "heading")
         yield from heading("Roll back from the leaves: average at each ○, take the best at each □")
         yield tree(_node(self.root, digits))
-        legend = "Each amount is the expected sum of all utilities on that path; ◀ marks the best."
+        legend = (
+            "Each amount is the expected sum of all utilities on that path; the best are marked."
+        )
         if any(branch.is_cut for branch in self.root.walk()):
             legend += " A branch with … goes on; to see more of it, observe what leads there."
         for remark in (legend, *self.remarks):
