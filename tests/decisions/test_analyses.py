@@ -119,6 +119,7 @@ def test_a_tree_of_any_size_is_short_and_adds_up(seed, stages):
     assert 3 < len(list(result.root.walk())) <= 60
 
 
+@pytest.mark.slow
 def test_a_count_that_is_seen_gets_branches():
     model = BAKERY.replace("0..20", "0..3 given orders") + "orders ~ poisson(2)"
     root = last(model.replace("demand ~ poisson(5)", "var demand = orders"), "explain decide").root
@@ -219,6 +220,7 @@ def test_there_is_no_slope_at_a_switch():
     assert "price" not in result and "best choice changes" in result.unranked["price"]
 
 
+@pytest.mark.slow
 def test_a_mean_over_a_count_has_slopes_for_its_lets():
     sold = sum(min(6, k) * 5**k / math.factorial(k) for k in range(60)) / math.e**5
     assert last(BAKERY, "sensitivity E(profit)")["price"] == pytest.approx(sold)
