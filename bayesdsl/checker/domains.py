@@ -17,6 +17,7 @@ from bayesdsl.model.conditionals import Conditional, Deterministic
 from bayesdsl.model.deferred import counts_in, deferred_formula
 from bayesdsl.model.diagrams import term_diagram
 from bayesdsl.model.formulas import defined_by, values_of
+from bayesdsl.model.intervals import whole_values
 from bayesdsl.model.names import quoted
 from bayesdsl.model.numbers import number_label
 from bayesdsl.model.references import STEPS, Member, Step, declared_name
@@ -29,6 +30,8 @@ from bayesdsl.syntax.printer import expression_text
 
 # The steps of a recurrence share these texts.
 _whole_label = lru_cache(1 << 14)(str)
+
+_MOST_BOUNDED = 500
 
 
 def declared_variable(lowering: Lowering, name: str, domain: ast.Expression | None) -> Variable:
@@ -241,6 +244,9 @@ def variable_of_term(
         return variable, formula_table(scope, variable, term, node.span)
     if counts_in(term):
         finite = like or (Variable(name) if is_event(lowering, node) else None)
+        finite = finite or _bounded_count(scope, name, term)
+        if not finite:
+            scope.count_formulas.add(name)
         variable = replace(finite, name=name) if finite else Variable(name, (), "count")
         return variable, deferred_formula(variable, term)
     if term.variables and not like and (known := values_of(term)):
@@ -263,6 +269,17 @@ def variable_of_term(
     sizes = tuple(len(layer[0]) for layer in diagram.layers)
     states = tuple(variable.positions[label] for label in labels)
     return variable, Deterministic(parents, sizes, len(variable.states), diagram, states)
+
+
+def _bounded_count(scope: Scope, name: str, term: Term) -> Variable | None:
+    """Beside decisions, `max(stock - demand, 0)` has states: it can then sum up the whole past."""
+    if not scope.decisions or name in scope.utilities or isinstance(name, STEPS):
+        return None
+    is_drawn = all(n in scope.variables and n not in scope.count_formulas for n in counts_in(term))
+    values = whole_values(term) if is_drawn else None
+    if values is None or len(values[:_MOST_BOUNDED]) == _MOST_BOUNDED:
+        return None
+    return Variable(name, tuple(map(str, values)))
 
 
 def _variable_in_reals(scope: Scope, name: str, term: Term) -> Variable:

@@ -79,6 +79,8 @@ class Scope:
         """The variables declared as `0..1` with no step, and where that range stands."""
         self.with_point_masses: set[str] = set()
         """The reals whose formula, such as `max(x, 0)`, may give one value a probability."""
+        self.count_formulas: set[str] = set()
+        """The counts that are formulas, and so may be negative or no whole numbers."""
         self.demands: list[Any] = []
         """Each `Demand` on the range of a term in reals."""
         self.tables: Mapping[str, Conditional] | None = None

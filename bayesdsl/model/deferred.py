@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import count
 from typing import Any
@@ -150,7 +150,15 @@ def deferred_formula(variable: Variable, term: Term) -> Deferred:
 
 
 def _determined(variable: Variable, _: Sequence[Variable], rules: RuleTerms) -> Deterministic:
-    return with_values(variable, rules[0][1])[1]
+    found, table = with_values(variable, rules[0][1])
+    if not variable.states or found.states == variable.states:
+        return table
+    places = list(map(variable.position_of, found.states))
+    if None in places:
+        spelt, value = spell_variable(variable.name), found.states[places.index(None)]
+        raise error("out-of-range", f"{spelt} can be {value}, which is none of its states")
+    states = tuple(places[state] or 0 for state in table.states)
+    return replace(table, size=len(variable.states), states=states)
 
 
 def with_values(variable: Variable, term: Term) -> tuple[Variable, Deterministic]:

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 from bayesdsl.model.numbers import Inexact, to_float
 from bayesdsl.model.terms import COMPARISONS, Constant, Leaf, Operation, Term, ValueOf
-from bayesdsl.model.traversal import substituted
+from bayesdsl.model.traversal import parts_of, substituted
 
 End: TypeAlias = int | Fraction | float
 """Exact, or infinite."""
@@ -22,6 +22,22 @@ Cell: TypeAlias = tuple[int, int | float]
 INF = math.inf
 FAR = 10**30
 _SLACK = Fraction(1, 10**12)
+_KEEPING_WHOLE = frozenset(
+    (
+        *COMPARISONS,
+        "+",
+        "*",
+        "negative",
+        "min",
+        "max",
+        "abs",
+        "select",
+        "indicator",
+        "and",
+        "or",
+        "not",
+    )
+)
 _RISING: dict[str, Callable[[float], float]] = {
     "exp": math.exp,
     "ln": lambda x: math.log(x) if x > 0 else -INF,
@@ -84,6 +100,17 @@ def enclose(term: Term, name: str = "", cell: Cell = (0, INF)) -> Enclosure:
     except OverflowError:
         low, high = -INF, INF
     return Enclosure(low, high, low != high and any(part.varies for part in parts))
+
+
+def whole_values(term: Term) -> range | None:
+    """A range that holds all its values, if they are bounded and plainly whole numbers."""
+    for part in parts_of(term):
+        values = part.values if isinstance(part, Leaf) else [getattr(part, "value", 0)]
+        is_whole = not isinstance(part, Operation) or part.operator in _KEEPING_WHOLE
+        if not is_whole or not all(isinstance(value, int) for value in values):
+            return None
+    low, high, _ = enclose(term)
+    return range(math.ceil(low), math.floor(high) + 1) if -INF < low <= high < INF else None
 
 
 def _deciding(operator: str, parts: list[Enclosure]) -> list[Enclosure]:

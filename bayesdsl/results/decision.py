@@ -105,8 +105,8 @@ class DecisionResult(NumberResult):
         yield Grid(rows, ("when", "choose", "chance", "worth", "other choices lose"), "<<>><")
         if hidden:
             share = decimal_text(sum((chances[at] for at in hidden), ZERO), 3)
-            text = f"  and {counted(len(hidden), 'more rule')}, none likelier, with a chance of {share} in all"
-            yield Line(f"{text}; --json lists them", "aside")
+            text = f"{counted(len(hidden), 'more rule')}, none likelier, with a chance of {share}"
+            yield Line(f"  and {text} in all; --json lists them", "aside")
 
     @staticmethod
     def _merged(rules: Sequence[PolicyRule]) -> list[list[PolicyRule]]:

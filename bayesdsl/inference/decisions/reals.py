@@ -74,7 +74,7 @@ class _Group:
         else:
             spelt = spell_variable(count)
             message = f"a decision sees the count {spelt}, which has too many values beside reals"
-            hint = f"let it see a summary in place of {spelt}:  var level = min({spelt}, 10)"
+            hint = f"let it see a summary in place of {spelt}:  var many = {spelt} > 10"
             raise error("too-large", message, hint=hint)
         cells: list[Cell] = [*((value, value) for value in range(last)), (last, INF)]
         self.listed[count] = Partition(cells, [], None).variable(count)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from bayesdsl.model.conditionals import Conditional, Deterministic, Table
-from bayesdsl.model.deferred import RuleTerms, deferred_formula
-from bayesdsl.model.diagrams import Diagram, term_diagram
+from bayesdsl.model.deferred import deferred_formula
+from bayesdsl.model.diagrams import Diagram
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import ONE, ZERO
-from bayesdsl.model.term_values import state_label
 from bayesdsl.model.terms import Constant, Leaf, Term, ValueOf, combine
 from bayesdsl.model.transforms.partition import first_value
 from bayesdsl.model.variables import Variable
@@ -47,8 +44,7 @@ def _conditional(network: Network, name: str, policy: PolicyTable) -> Conditiona
     if not parents:
         return Table((), (), size, [ONE if choice == nodes[0] else ZERO for choice in range(size)])
     if any(network.variable(parent.name).kind == "count" for parent in parents):
-        term = _term(variable, parents, layers, network)
-        return replace(deferred_formula(variable, term), build=partial(_built, variable))
+        return deferred_formula(variable, _term(variable, parents, layers, network))
     sizes = tuple(len(parent.states) for parent in parents)
     names = tuple(parent.name for parent in parents)
     return Deterministic(names, sizes, size, Diagram(layers), tuple(range(size)))
@@ -79,10 +75,3 @@ def _term(
             place = Leaf(parent.name, tuple(range(len(parent.states))))
             terms = [combine("select", [place, *each]) for each in options]
     return terms[0]
-
-
-def _built(decision: Variable, _: Sequence[Variable], rules: RuleTerms) -> Deterministic:
-    parents, diagram, values = term_diagram(rules[0][1])
-    states = tuple(decision.position_of(state_label(value)) or 0 for value in values)
-    sizes = tuple(len(layer[0]) for layer in diagram.layers)
-    return Deterministic(parents, sizes, len(decision.states), diagram, states)
