@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
 
@@ -10,7 +11,7 @@ from bayesdsl.checker.draft import Draft
 from bayesdsl.checker.report import Report
 from bayesdsl.checker.table_messages import missing_table, row_to_add
 from bayesdsl.checker.usable import incomplete_tables, plain_network
-from bayesdsl.diagnostics import Diagnostic, Related, Span, listing
+from bayesdsl.diagnostics import BayesError, Diagnostic, Related, Span, listing
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network, Template
 from bayesdsl.model.references import STEPS, Lagged, Step, declared_name, step_number
@@ -145,6 +146,15 @@ class _Steps:
                 related = tuple(Related(span, "part of the cycle") for span in others)
                 yield cyclic(cycle, places[0], related=related)
 
+    def _parents_of(self, name: str, table: str) -> dict[str, Span]:
+        """A step reads one decision of a plate, though its sequence as a whole reads them all."""
+        steps = self.scope.varying.get(declared_name(name))
+        if steps and self.scope.decisions and isinstance(name, Step):
+            with suppress(BayesError):
+                parents = steps.step(name.number).conditional.parents
+                return dict.fromkeys(parents, self._declaration(name))
+        return self.parents.get(table, {})
+
     def _unrolled(self, skipped: set[str]) -> dict[str, dict[str, Span]]:
         """The tables of plain variables and single steps, with their ancestors.
 
@@ -165,7 +175,7 @@ class _Steps:
             if name in graph or table in skipped:
                 continue
             graph[name] = {}
-            for parent, span in self.parents.get(table, {}).items():
+            for parent, span in self._parents_of(name, table).items():
                 if isinstance(name, Step) and isinstance(parent, Lagged):
                     if parent.lag >= name.number or (parent.lag and not looks_back):
                         continue

@@ -150,15 +150,16 @@ def test_a_long_policy_is_cut_short_in_text_and_whole_in_json():
     assert [int(r["choice"]) - sum(map(int, r["given"].values())) for r in listed] == [0] * 36
 
 
-def test_fifty_steps_that_are_all_seen_agree_with_backward_induction():
-    plan = bayesdsl.loads("""
-        var worn[1..50]
+@pytest.mark.parametrize("steps", ["1..50", ""])
+def test_fifty_steps_that_are_all_seen_agree_with_backward_induction(steps):
+    plan = bayesdsl.loads(f"""
+        var worn[{steps}]
         decision fix[1..50] given worn[t]
         P(worn[1]) = 0
         P(worn[t] | fix[t-1]) = 0.1
         P(worn[t] | not fix[t-1], worn[t-1]) = 1
         P(worn[t] | not fix[t-1], not worn[t-1]) = 0.3
-        utility u[t] = 10 * count(not worn[t]) - 12 * count(fix[t])
+        utility u[1..50] = 10 * count(not worn[t]) - 12 * count(fix[t])
     """).decide()
     new = worn = Fraction(0)
     for _ in range(50):

@@ -29,8 +29,8 @@ from bayesdsl.model.term_values import defined
 from bayesdsl.model.terms import Term, as_number
 
 _MOST_TABULATED = _MOST_COPIES = 20_000
-_ROUNDED_LABEL = re.compile(r"(?=.*\.)[-0.]*[1-9](\.?[0-9]){13}")
-"""A decimal with fourteen digits or more."""
+_ROUNDED_LABEL = re.compile(r"(?=.*\.)[-0.]*[1-9](\.?[0-9]){13,14}(e|$)")
+"""A decimal of fifteen digits, as a rounded number is spelt, or of fourteen if the last was 0."""
 
 
 class Payoff(NamedTuple):
@@ -46,7 +46,7 @@ class Payoff(NamedTuple):
     scale: Number = ZERO
 
 
-class Problem(NamedTuple):
+class DecisionProblem(NamedTuple):
     """In the question's network, each decision is a variable without parents.
 
     `stages` has the open decisions in order, each with what becomes known just before it.
@@ -58,13 +58,13 @@ class Problem(NamedTuple):
     payoffs: Sequence[Payoff]
     precision: float = 0.0
 
-    def with_targets(self, more: Iterable[str] = ()) -> Problem:
+    def with_targets(self, more: Iterable[str] = ()) -> DecisionProblem:
         """The targets of its question are all that the solver needs a factor for."""
         groups = (self.stages, *self.stages.values(), *(each.scope for each in self.payoffs), more)
         targets = tuple(dict.fromkeys(name for group in groups for name in group))
         return self._replace(question=self.question._replace(targets=targets))
 
-    def separated(self) -> Problem:
+    def separated(self) -> DecisionProblem:
         """Each payoff has its own copy of the hidden variables that nothing known depends on.
 
         A mean of a sum is the sum of the means, and the copies do not tie the payoffs together.
@@ -118,7 +118,7 @@ def problem_of(
     decisions: Mapping[str, Decision],
     set_by_do: Collection[str],
     informed: Sequence[str],
-) -> Problem:
+) -> DecisionProblem:
     """The question is mutilated and unrolled. The payoffs are the bans alone, as yet."""
     network, _, evidence = question
     still_open = open_decisions(decisions, evidence)
@@ -138,7 +138,7 @@ def problem_of(
     sources = [*network.utilities, *(name for ban in bans for name in ban.scope)]
     needed = _requisite(network, evidence, stages, seen, sources)
     stages = {name: [each for each in stages[name] if each in needed] for name in still_open}
-    return Problem(Question(network, (), evidence), stages, bans)
+    return DecisionProblem(Question(network, (), evidence), stages, bans)
 
 
 def _refuse_foresight(

@@ -15,7 +15,7 @@ from dataclasses import replace
 from itertools import product
 
 from bayesdsl.diagnostics import ImpossibleEvidence, error
-from bayesdsl.inference.decisions.problem import Payoff, Problem
+from bayesdsl.inference.decisions.problem import DecisionProblem, Payoff
 from bayesdsl.model.conditionals import Conditional, Table
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.hybrid import Hybrid
@@ -103,8 +103,10 @@ class _Group:
 
 
 def without_reals(
-    problem: Problem, chance: Callable[[Question], Number], mean: Callable[[Question], Number]
-) -> Problem:
+    problem: DecisionProblem,
+    chance: Callable[[Question], Number],
+    mean: Callable[[Question], Number],
+) -> DecisionProblem:
     """`chance` gives the probability of a question's evidence, and `mean` that of its target."""
     network, _, evidence = question = problem.question
     needed = (*problem.with_targets().question.names, *network.utilities, *evidence.variables)
@@ -149,10 +151,10 @@ def without_reals(
         {name: tables[name] for name in variables if name not in gone},
         utilities=tuple(name for name in network.utilities if name not in gone),
     )
-    return Problem(Question(finite, (), rest), problem.stages, payoffs, precision)
+    return DecisionProblem(Question(finite, (), rest), problem.stages, payoffs, precision)
 
 
-def _groups(problem: Problem, relevant: Collection[str]) -> Iterator[set[str]]:
+def _groups(problem: DecisionProblem, relevant: Collection[str]) -> Iterator[set[str]]:
     """Variables without states that tables or events join, where that needs integrals."""
     network, _, evidence = problem.question
     families = {n: {n, *network.parents(n)} for n in network.variables if n in relevant}

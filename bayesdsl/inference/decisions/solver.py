@@ -22,7 +22,7 @@ from bayesdsl.diagnostics import BayesError, error, listing
 from bayesdsl.inference import sum_product
 from bayesdsl.inference.answers import impossible
 from bayesdsl.inference.arithmetic.exact import EXACT, TIE, Cells
-from bayesdsl.inference.decisions.problem import Payoff, Problem
+from bayesdsl.inference.decisions.problem import DecisionProblem, Payoff
 from bayesdsl.inference.decisions.valuations import (
     BANNED,
     MAGNITUDE,
@@ -68,13 +68,13 @@ class Situation(NamedTuple):
 class _PlannedProblem(NamedTuple):
     """The leaves of the plan are the factors, the payoffs, and a unit for each decision."""
 
-    problem: Problem
+    problem: DecisionProblem
     plan: Plan
     factors: list[Factor]
     known: Mapping[str, int]
 
 
-def _planned(problem: Problem, limits: Limits) -> _PlannedProblem:
+def _planned(problem: DecisionProblem, limits: Limits) -> _PlannedProblem:
     graph = FactorGraph(problem.question)
     single = {name: 0 for name, size in graph.sizes.items() if size == 1}
     known = {**single, **problem.question.evidence.states, **graph.fixed}
@@ -93,7 +93,7 @@ def _planned(problem: Problem, limits: Limits) -> _PlannedProblem:
     return _PlannedProblem(problem, plan, factors, known)
 
 
-def _best_plan(problem: Problem, limits: Limits) -> _PlannedProblem:
+def _best_plan(problem: DecisionProblem, limits: Limits) -> _PlannedProblem:
     """Where a plan is large, it may be so only since the payoffs share hidden variables."""
     try:
         planned = _planned(problem, limits)
@@ -119,7 +119,7 @@ class DecisionSolution:
     In `variables`, a count has the states that the solution tells apart.
     """
 
-    def __init__(self, problem: Problem, limits: Limits) -> None:
+    def __init__(self, problem: DecisionProblem, limits: Limits) -> None:
         self._limits, self.variables = limits, problem.question.network.variables
         self.decisions = tuple(problem.stages)
         self._problem, self._plan, self._factors, self._known = _best_plan(problem, limits)

@@ -8,7 +8,12 @@ from typing import Protocol, Self, cast
 from bayesdsl.caching import Cache
 from bayesdsl.diagnostics import Undetermined, error
 from bayesdsl.inference.answers import Joint
-from bayesdsl.inference.decisions.problem import Problem, finite_payoffs, problem_of, term_payoffs
+from bayesdsl.inference.decisions.problem import (
+    DecisionProblem,
+    finite_payoffs,
+    problem_of,
+    term_payoffs,
+)
 from bayesdsl.inference.decisions.solver import DecisionSolution
 from bayesdsl.inference.limits import Limits
 from bayesdsl.model.conditionals import Decision
@@ -76,7 +81,7 @@ def solve(
     return _finite(problem, engine.limits)
 
 
-def _finite(problem: Problem, limits: Limits) -> DecisionSolution:
+def _finite(problem: DecisionProblem, limits: Limits) -> DecisionSolution:
     network, _, evidence = discretise(problem.question._replace(targets=()))
     utilities = (name for name in network.utilities if name in network.variables)
     payoffs = [payoff for name in utilities for payoff in finite_payoffs(network, name)]
@@ -86,7 +91,7 @@ def _finite(problem: Problem, limits: Limits) -> DecisionSolution:
     return DecisionSolution(whole.with_targets(), limits)
 
 
-def _over_counts(problem: Problem, engine: Calculator) -> DecisionSolution:
+def _over_counts(problem: DecisionProblem, engine: Calculator) -> DecisionSolution:
     """A count that a decision sees has a state for each value, but for its far tails."""
     from bayesdsl.inference.refinement import magnitude, refined, require_mean
     from bayesdsl.model.intervals import growth
@@ -119,7 +124,7 @@ def _over_counts(problem: Problem, engine: Calculator) -> DecisionSolution:
     return refined(lambda depth, reach: Truncated(question, depth, reach, every), attempt, joint)
 
 
-def _refuse_seen_reals(problem: Problem, informed: Collection[str]) -> None:
+def _refuse_seen_reals(problem: DecisionProblem, informed: Collection[str]) -> None:
     variables = problem.question.network.variables
     for decision, seen in problem.stages.items():
         for name in (name for name in seen if variables[name].kind in ("real", "text")):
