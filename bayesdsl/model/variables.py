@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import product
@@ -47,6 +47,8 @@ class Variable:
     highest: Cut | None = None
     is_open: bool = False
     """The states are the numbers that one step can reach. Another step may reach others."""
+    is_rounded: bool = field(default=False, compare=False)
+    """The states of this utility spell numbers such as `exp(1)`, and only to so many digits."""
     is_hidden: bool | None = None
     """Whether no data speak of it. None leaves that to `learn`."""
 

@@ -7,7 +7,6 @@ linear in the size of the graph.
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
@@ -29,8 +28,6 @@ from bayesdsl.model.term_values import defined
 from bayesdsl.model.terms import Term, as_number
 
 _MOST_TABULATED = _MOST_COPIES = 20_000
-_ROUNDED_LABEL = re.compile(r"(?=.*\.)[-0.]*[1-9](\.?[0-9]){13,14}(e|$)")
-"""A decimal of fifteen digits, as a rounded number is spelt, or of fourteen if the last was 0."""
 
 
 class Payoff(NamedTuple):
@@ -240,10 +237,8 @@ def _requisite(
 def utility_values(network: Network, name: str) -> Sequence[Number | int]:
     """Those of its states. A label rounds a number such as `exp(1)`, which must not seem exact."""
     variable, formula = network.variables[name], formula_of(network.conditionals[name])
-    if formula:
-        is_rounded = any(isinstance(value, Inexact) for value in formula.values)
-    else:
-        is_rounded = any(map(_ROUNDED_LABEL.match, variable.states))
+    calculated = formula.values if formula else ()
+    is_rounded = variable.is_rounded or any(isinstance(value, Inexact) for value in calculated)
     values = variable.compact_values
     return [Inexact(to_decimal(as_number(value))) for value in values] if is_rounded else values
 
