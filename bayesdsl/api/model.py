@@ -241,10 +241,10 @@ class Model:
         def ask(work: Callable[[Engine, Evidence], Answer]) -> Answer:
             if not had:
                 return self._ask(work, given, do)
-            changes = condition_given(self._scope, None, had).interventions
-            condition = condition_given(self._scope, given, do)
+            seen = condition_given(self._scope, given).observations
+            condition = condition_given(self._scope, None, do, had)
             asked = frozenset([variable.name])
-            return self._state.ask(work, condition._replace(changes=changes, asked=asked))
+            return self._state.observing(seen).ask(work, condition._replace(asked=asked))
 
         if variable.kind == "real":
             from bayesdsl.results.density import DensityResult, Summary

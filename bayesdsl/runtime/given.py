@@ -80,12 +80,16 @@ def _is_measurement(variable: Variable, value: float) -> bool:
     return variable.kind == "real" and variable.missing is None and math.isfinite(value)
 
 
-def condition_given(scope: Scope, given: Given | None, do: Given | None = None) -> Condition:
+def condition_given(
+    scope: Scope, given: Given | None, do: Given | None = None, had: Given | None = None
+) -> Condition:
     """Slower than `evidence_of`, but each entry can be named in a message."""
     observations = (_observation(scope, name, value) for name, value in _items(given, "given"))
     actions = tuple(_action(scope, name, value) for name, value in _items(do, "do"))
-    check_reals_set(scope, actions)
-    return Condition(tuple(filter(None, observations)), actions)
+    changes = tuple(_action(scope, name, value) for name, value in _items(had, "had"))
+    for settings in (actions, changes):
+        check_reals_set(scope, settings)
+    return Condition(tuple(filter(None, observations)), actions, changes=changes)
 
 
 def _action(scope: Scope, name: str, value: Any) -> tuple[str, int | Number]:

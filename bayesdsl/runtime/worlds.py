@@ -158,10 +158,10 @@ def _how_to_write(network: Network, name: str) -> str:
     if isinstance(name, Step) and (sequence := network.sequences[name.name]).general:
         name = name if name.number in sequence.fixed else Lagged(name.name)
     table, spelt = network.conditional(name), spell_variable(name)
-    lead = f"give {spelt} a formula whose draws the change does not reach"
+    lead = f"define {spelt} instead by a formula whose draws the change does not reach"
     if found := _as_noisy_or(network, name, table) or _as_sum(network, name, table):
-        return f"{lead}. If {found[0]}, this gives the same table:\n{found[1]}"
-    return f"{lead}, in the manner of  luck ~ bernoulli(0.7); var effect = cause and luck"
+        return f"{lead}\nif {found[0]}, this gives the same table:\n{found[1]}"
+    return f"{lead}\nin the manner of  luck ~ bernoulli(0.7); var effect = cause and luck"
 
 
 def _as_noisy_or(network: Network, name: str, table: Conditional) -> tuple[str, str] | None:
