@@ -90,7 +90,7 @@ def range_moments(records: Mapping[str, Record], network: Network) -> dict[str, 
     return found
 
 
-class Update:
+class TableUpdate:
     """Making one finds the new states, and counts nothing. `network` has the earlier tables."""
 
     def __init__(

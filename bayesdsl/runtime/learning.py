@@ -19,7 +19,7 @@ from bayesdsl.learning.equivalence import Findings
 from bayesdsl.learning.learner import Learner
 from bayesdsl.learning.options import Options
 from bayesdsl.learning.parameters import Structure
-from bayesdsl.learning.updating import Record, Update, records_of_fit
+from bayesdsl.learning.updating import Record, TableUpdate, records_of_fit
 from bayesdsl.model.conditionals import Conditional, Deterministic
 from bayesdsl.model.hybrid import Formula, Hybrid
 from bayesdsl.model.names import spell_name
@@ -214,7 +214,7 @@ def _update(
     data, network, fresh = training.data(settings), usable_network(draft), list[Diagnostic]()
 
     def fitted() -> tuple[Network, dict[str, Record], Collection[str]]:
-        update = Update(network, records, data, options)
+        update = TableUpdate(network, records, data, options)
         if method == "classifier" or target not in (None, update.target):
             own = "tables" if update.target is None else f"naive_bayes({spell_name(update.target)})"
             message = "an update keeps to the way in which the model was learned"

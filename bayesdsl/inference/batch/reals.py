@@ -209,7 +209,7 @@ def _on_grids(
         low = (means - _REACH * spreads).min(axis=0, where=counts, initial=np.inf)
         width = (means + _REACH * spreads).max(axis=0, where=counts, initial=-np.inf) - low
         narrowest = spreads.min(axis=0, where=counts, initial=np.inf)
-        is_open = counts.any(axis=0)
+        is_open = np.array(counts.any(axis=0))
         for steps in (128, 512, 2048, 8192):
             ready = np.flatnonzero(is_open & (width <= steps * narrowest))
             for at in np.array_split(ready, 1 + len(ready) * steps // _POINTS_AT_ONCE):
@@ -241,7 +241,7 @@ def _of_heights(heights: Floats, levels: Sequence[Fraction]) -> Floats:
             excess = start - level + part * (left + part * (square + part * cube))
             part = part - excess / (left + part * (2 * square + 3 * part * cube))
         found.append(at + part)
-    return np.array(found) / steps
+    return np.asarray(np.array(found) / steps)
 
 
 def _alone(
