@@ -326,7 +326,7 @@ class Learner:
 
         free = [name for name in structure.parents if not given.parents.get(name)]
         texts = [name for name in free if structure.variables[name].kind == "text"]
-        for name in map(spell_name, texts[:1]):
+        for name in [spell_name(text) for text in texts if not structure.parents[text]][:1]:
             notes.append(
                 caveat(f"a text gets only the parents that you state:  var {name}: text given ...")
             )

@@ -69,6 +69,7 @@ class Scores:
         self._rows = self._length if times is None else int(times.sum())
         self._price = math.log(self._rows) / 2
         self._bundles = list(map(self._bundle, self._grouped()))
+        self._sizes_offered = {sizes[member] for member in columns} - {0, 1}
         self._nothing = self._bundle([])
         self._known: dict[tuple[int, tuple[int, ...]], Array] = {}
         self._wider: Mapping[tuple[int, tuple[int, ...]], Array] = {}
@@ -178,20 +179,20 @@ class Scores:
         # A table with more cells than there are rows could never pay for itself.
         room = min(self._rows, MAX_TABLE_CELLS) if size else MAX_TABLE_CELLS
         widest = room / (cases * (size or (len(reals) + 1) ** 2))
-        if not size:
-            widest = min(widest, self._rows / (cases * (len(reals) + 2)))
-        bundles = [bundle for bundle in self._bundles if self._sizes[bundle.members[0]] <= widest]
+        prices = {
+            more: score + self._penalty(child, cases * more, len(finite) + 1, len(reals))
+            for more in self._sizes_offered
+            if more <= widest
+        }
+        most_gained = 0 if size else score + self._price * self._rows
+        prices = {more: price for more, price in prices.items() if price < most_gained}
+        bundles = [bundle for bundle in self._bundles if self._sizes[bundle.members[0]] in prices]
         changes = np.full(len(self._sizes), -np.inf)
         if bundles and not (size and reals):
             members = [member for bundle in bundles for member in bundle.members]
             sizes = [self._sizes[member] for member in members]
             starts = [0, *accumulate(sizes[:-1])]
             fits = np.add.reduceat(self._log_likelihoods(child, parents, bundles), starts)
-            prices = {
-                more: score + self._penalty(child, cases * more, len(finite) + 1, len(reals))
-                for more in set(sizes)
-                if more <= widest
-            }
             changes[members] = fits - [prices.get(more, math.inf) for more in sizes]
         if not size and cases * len(self._reals) ** 2 <= _MOST_PRODUCTS:
             price = self._penalty(child, cases, len(finite), len(reals) + 1)

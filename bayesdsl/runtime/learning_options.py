@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -71,7 +72,10 @@ def options_of(values: Mapping[str, ast.Expression], scope: Scope, base: Options
             Options(**{name: value})
         return name, value
 
-    return replace(base, **dict(each(option, [name for name in values if name in _READERS])))
+    found = dict(each(option, [name for name in values if name in _READERS]))
+    # Whatever conflicts among the constraints, a required arrow is part of it.
+    with located_at(values["require"].span) if "require" in values else nullcontext():
+        return replace(base, **found)
 
 
 def _number(node: ast.Expression, scope: Scope) -> Fraction:

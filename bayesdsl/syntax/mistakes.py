@@ -98,6 +98,7 @@ _EXPECTATIONS = (
     ("RBRACE", "a comma or }"),
     ("RSQB", "a comma or ]"),
     ("$END", "the end of the statement"),
+    ("ARROW", "an arrow  ->"),
     ("_TO", "the word  to"),
     ("_COLON", "a colon"),
     ("EQUALS", "="),

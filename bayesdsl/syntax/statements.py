@@ -31,7 +31,7 @@ _INERT = re.compile(
 )
 # After a letter, a middle dot is part of a name, as in Catalan.
 _TIMES = re.compile(r"(?<![^\W\d])·")
-_OPERATOR = re.compile(r"(?:\b(?:and|or)|[-+/]|[)\]]\s*\*)[ \t]*\Z")
+_OPERATOR = re.compile(r"(?:\b(?:and|or)|[-+/,]|[)\]]\s*\*)[ \t]*\Z")
 _INDENTED = re.compile(r"(?:#[^\n]*)?\n[ \t]+[^\s#]")
 _BLANK = re.compile(r"(?:[ \t\f\n;]+|#[^\n]*)*+")
 
@@ -97,7 +97,7 @@ def _extent_at(text: str, start: int) -> tuple[Extent, int]:
 
 
 def _goes_on(text: str, start: int, end: int) -> bool:
-    """Tells whether a line ends in an operator, and an indented one follows."""
+    """Tells whether a line ends in an operator or a comma, and an indented one follows."""
     return bool(_INDENTED.match(text, end) and _OPERATOR.search(text, max(start, end - 80), end))
 
 

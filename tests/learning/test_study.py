@@ -163,6 +163,13 @@ def test_mistakes_in_the_options(chain, text, code, hint):
     assert mistake.code == code and hint in mistake.hint
 
 
+def test_a_conflict_is_found_before_the_file_is_read(folder):
+    mistake = folder.error(
+        'learn network from "none.csv" with forbid = {a -> *},\n  require = {a -> b}'
+    )
+    assert (mistake.code, mistake.span.text) == ("conflicting-arrows", "{a -> b}")
+
+
 @pytest.mark.parametrize("option", ["smoothing", "ignore", "tiers", "prior", "seed", "encoding"])
 def test_an_arrow_is_no_value_for_another_option(chain, option):
     assert chain.error(f'learn network from "d.csv" with {option} = {{a -> b}}').span
@@ -247,7 +254,8 @@ def test_compare_in_python_and_its_mistakes(chain):
 
 
 SACHS = """
-learn network from "sachs-continuous.tsv" with require = {raf -> mek -> erk}, bootstrap = 20
+learn network from "sachs-continuous.tsv" with bootstrap = 20,
+  require = {raf -> mek -> erk}, forbid = {{erk, akt, p38, jnk} -> {pka, pkc}}
 show
 draw "sachs.svg"
 """
