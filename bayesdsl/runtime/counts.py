@@ -9,9 +9,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from bayesdsl.checker.draft import Draft
+from bayesdsl.diagnostics import Source
 from bayesdsl.syntax import ast
 
 RECORD = re.compile(r'^# learned: (\{"variable": .*\})\s*?$', re.MULTILINE)
@@ -19,14 +21,21 @@ RECORD = re.compile(r'^# learned: (\{"variable": .*\})\s*?$', re.MULTILINE)
 
 def records_of(draft: Draft, definitions: Iterable[ast.Statement]) -> dict[str, dict[str, Any]]:
     """Those of the program's own `learn` lines, and those in the comments of its files."""
-    records = {}
+    records: dict[str, dict[str, Any]] = {}
     for source in dict.fromkeys(statement.span.source for statement in definitions):
-        for text in RECORD.findall(source.text):
-            with suppress(ValueError, RecursionError):  # Then it is a comment like any other.
-                record = json.loads(text)
-                records[str(record["variable"])] = record
+        records |= _records_in(source)
     written = {name: record for name, record in records.items() if name in draft.statements}
     return written | draft.learned
+
+
+@lru_cache(8)
+def _records_in(source: Source) -> dict[str, dict[str, Any]]:
+    records = {}
+    for text in RECORD.findall(source.text):
+        with suppress(ValueError, RecursionError):  # Then it is a comment like any other.
+            record = json.loads(text)
+            records[str(record["variable"])] = record
+    return records
 
 
 def record_lines(records: Iterable[dict[str, Any]]) -> Iterator[str]:

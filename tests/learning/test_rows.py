@@ -80,6 +80,7 @@ def test_a_real_gets_the_mean_and_the_interval_of_its_normal():
 
 
 @pytest.mark.parametrize(("text", "name"), [(MIXED, "x"), (MIXED, "z"), (WEATHER, "cm")])
+@pytest.mark.slow
 def test_a_mixture_gives_what_a_single_query_gives(text, name):
     model = bayesdsl.loads(text)
     rows = with_gaps(model, 12)
@@ -242,6 +243,7 @@ def test_unseen_labels_and_impossible_rows_are_the_oddest(tmp_path):
     assert written["log_likelihood"][2] == -math.inf
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_rows():
     dask = pytest.importorskip("dask.dataframe")
     model = bayesdsl.loads(MIXED)
@@ -284,6 +286,7 @@ def test_only_a_notebook_draws_without_a_file():
 
 
 @pytest.mark.parametrize("slope", [0.5, 30])
+@pytest.mark.slow
 def test_the_parent_of_a_logistic_table_agrees_with_quadrature(slope):
     integrate = pytest.importorskip("scipy.integrate")
     model = bayesdsl.loads(f"{LINE}\nvar high\nP(high | x) = logistic({slope} * (x - 12))")

@@ -107,6 +107,7 @@ def test_a_column_without_values_and_rows_with_weights():
         ({"target": "kind", "ignore": ["y"]}, "adds no variable: y"),
     ],
 )
+@pytest.mark.slow
 def test_an_update_says_where_it_differs(how, said):
     frame = rows()[:60].select("kind", "x", "y")
     first = bayesdsl.learn(frame[:30], **how)
@@ -150,6 +151,7 @@ def test_declared_states_do_not_grow():
         bayesdsl.learn({"a": ["z"]}, update=first)
 
 
+@pytest.mark.slow
 def test_partial_fit_gives_what_fit_gives():
     estimator = pytest.importorskip("bayesdsl.estimator").BayesClassifier
     frame = rows()
