@@ -1,23 +1,34 @@
 """Builds the parser for a grammar in `grammar/`."""
 
+from __future__ import annotations
+
 import os
 import sys
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from lark import Lark
+if TYPE_CHECKING:
+    from lark import Lark
 
 
 def grammar_folder() -> str:
     return str(next(iter(import_module("bayesdsl.grammar").__path__)))
 
 
-def build_parser(name: str, **options: Any) -> Lark:
+def grammar_text(name: str) -> str:
     with open(os.path.join(grammar_folder(), f"{name}.lark"), encoding="utf-8") as grammar:
-        text = grammar.read()
-    tables = os.path.join(_table_folder(), f"{name}.{sys.implementation.cache_tag}.tables")
-    return Lark(text, parser="lalr", cache=tables, **options)
+        return grammar.read()
+
+
+def table_file(name: str, ending: str) -> str:
+    return os.path.join(_table_folder(), f"{name}.{sys.implementation.cache_tag}.{ending}")
+
+
+def build_parser(name: str, **options: Any) -> Lark:
+    from lark import Lark
+
+    return Lark(grammar_text(name), parser="lalr", cache=table_file(name, "tables"), **options)
 
 
 def _table_folder() -> str:

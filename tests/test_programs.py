@@ -43,5 +43,5 @@ def test_the_uber_problem_needs_no_numpy():
     command = [sys.executable, "-X", "importtime", "-m", "bayesdsl", FOLDER / "uber.bayes"]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     assert done.stdout == "P(uber | witness) = 12/29 ≈ 0.413793\n"
-    assert "lark" in done.stderr
+    assert "bayesdsl.syntax.parser" in done.stderr
     assert "numpy" not in done.stderr

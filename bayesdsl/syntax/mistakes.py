@@ -6,12 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from lark import Lark, UnexpectedInput, UnexpectedToken
-
 from bayesdsl.diagnostics import BayesError, Diagnostic, Fix, Related, Span, listing
 from bayesdsl.model.distributions import family_named
 from bayesdsl.model.names import RESERVED_WORDS
 from bayesdsl.syntax import ast
+from bayesdsl.syntax.lalr import ParseFailure, Parser
 from bayesdsl.syntax.statements import (
     CLOSERS,
     DECLARING,
@@ -129,20 +128,15 @@ _TOKEN = re.compile(QUOTED + r"|(?:\w|[^\x00-\x7f])+|.", re.DOTALL)
 
 
 def describe(
-    parser: Lark,
+    parser: Parser,
     span: Span,
     text: str,
     unclosed: Sequence[int],
-    failures: Sequence[UnexpectedInput],
+    failures: Sequence[ParseFailure],
 ) -> Diagnostic:
     """Explains the parse that got furthest. `text` is that of `span`, with plain punctuation."""
-    failure = max(failures, key=lambda each: _position(each, text))
+    failure = max(failures, key=lambda each: each.position)
     return _Mistake(parser, span, text, unclosed, failure).diagnostic()
-
-
-def _position(failure: UnexpectedInput, text: str) -> int:
-    ended = isinstance(failure, UnexpectedToken) and failure.token.type == "$END"
-    return len(text) if ended else failure.pos_in_stream or 0
 
 
 def _could_be_row(node: ast.Expression) -> bool:
@@ -156,22 +150,17 @@ def _could_be_row(node: ast.Expression) -> bool:
 class _Mistake:
     def __init__(
         self,
-        language: Lark,
+        language: Parser,
         span: Span,
         text: str,
         unclosed: Sequence[int],
-        failure: UnexpectedInput,
+        failure: ParseFailure,
     ):
         self.language, self.span, self.text, self.unclosed = language, span, text, unclosed
-        self.at = _position(failure, text)
+        self.at = failure.position
         self.found = token[0] if (token := _TOKEN.match(text, self.at)) else ""
         self.first_word = word[0] if (word := _TOKEN.match(text)) else ""
-        parser = getattr(failure, "interactive_parser", None)
-        self.is_statement = not parser or parser.parser_state.parse_conf.start != "expression"
-        # `accepts` tries each terminal on a copy of the stack, which need hold no nodes.
-        if parser:
-            parser.parser_state.value_stack[:] = [None] * len(parser.parser_state.value_stack)
-        self.accepted: set[str] = parser.accepts() if parser else set()
+        self.is_statement, self.accepted = failure.start != "expression", failure.accepted()
 
     def diagnostic(self) -> Diagnostic:
         """Gives the first explanation that fits, and whose fix gets the parser further."""
@@ -279,9 +268,9 @@ class _Mistake:
         stops = []
         for start in ("statement", "expression", "drawn"):
             try:
-                self.language.parse(mended, start)
-            except UnexpectedInput as failure:
-                stops.append(_position(failure, mended))
+                self.language.parse(mended, start, self.span.source, self.span.start)
+            except ParseFailure as failure:
+                stops.append(failure.position)
             except BayesError:
                 return None
             else:
@@ -290,8 +279,9 @@ class _Mistake:
 
     def _as_expression(self) -> ast.Expression | None:
         try:
-            return cast(ast.Expression, self.language.parse(self.text, "expression"))
-        except (UnexpectedInput, BayesError):
+            node = self.language.parse(self.text, "expression", self.span.source, self.span.start)
+            return cast(ast.Expression, node)
+        except (ParseFailure, BayesError):
             return None
 
     def _in_diagram(self) -> Diagnostic | None:

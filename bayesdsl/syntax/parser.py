@@ -7,12 +7,11 @@ from functools import cache
 from typing import NamedTuple, cast
 from unicodedata import normalize
 
-from lark import Lark, UnexpectedInput
-
 from bayesdsl.diagnostics import BayesError, Diagnostic, Source, Span, error
-from bayesdsl.grammars import build_parser
 from bayesdsl.syntax import ast
-from bayesdsl.syntax.builder import callbacks, origin
+from bayesdsl.syntax.builder import Builder
+from bayesdsl.syntax.lalr import ParseFailure, Parser
+from bayesdsl.syntax.parse_tables import parse_tables
 from bayesdsl.syntax.statements import KEYWORDS, Extent, plain_punctuation, statement_extents
 
 MAX_NESTING = 100
@@ -28,11 +27,8 @@ class Parsed(NamedTuple):
 
 
 @cache
-def language() -> Lark:
-    """Its start symbols are `statement` and `expression`."""
-    return build_parser(
-        "bayes", start=["statement", "drawn", "expression"], transformer=callbacks()
-    )
+def language() -> Parser:
+    return Parser(parse_tables("bayes", ("statement", "drawn", "expression")), Builder())
 
 
 def parse(source: Source, *, bare_queries: bool = False) -> Parsed:
@@ -40,10 +36,10 @@ def parse(source: Source, *, bare_queries: bool = False) -> Parsed:
     text = plain_punctuation(source.text)
     parsed = Parsed([], [])
     for extent in statement_extents(text):
-        span = Span(source, extent.start, extent.end)
         try:
             parsed.statements.append(_statement(source, text, extent, bare_queries))
         except BayesError as failure:
+            span = Span(source, extent.start, extent.end)
             parsed.diagnostics.extend(failure.diagnostics)
             if len(parsed.diagnostics) >= _MOST_MISTAKES:
                 message = f"after {_MOST_MISTAKES} mistakes, nothing more of this text is checked"
@@ -61,36 +57,37 @@ def parse_expression(span: Span) -> ast.Expression:
     """Parses a query given to Python, a `--set` value, or a cell of a table."""
     text = plain_punctuation(span.text)
     extent = next(statement_extents(text), Extent(0, 0, (), 0))
-    return cast(ast.Expression, _parse(span, text, extent.unclosed, extent.depth, "expression"))
+    return cast(ast.Expression, _parse(span.source, span.start, text, extent, ("expression",), 0))
 
 
 def _statement(source: Source, text: str, extent: Extent, bare_queries: bool) -> ast.Statement:
-    span = Span(source, extent.start, extent.end)
-    unclosed = tuple(position - extent.start for position in extent.unclosed)
-    may_be_query = bare_queries and (span.text not in KEYWORDS or span.text in _LIKELY_NAMES)
+    start, piece = extent.start, text[extent.start : extent.end]
+    may_be_query = bare_queries and (piece not in KEYWORDS or piece in _LIKELY_NAMES)
     starts: tuple[str, ...] = ("statement", "expression") if may_be_query else ("statement",)
-    if drawn := _DRAWN.match(text, extent.start, extent.end):
+    if "~" in piece and (drawn := _DRAWN.match(piece)):
         # `observe ~rain` negates. Only what cannot be such a command names a variable.
         starts = ("statement", "drawn") if drawn[1] in KEYWORDS else ("drawn",)
-    node = _parse(span, text[extent.start : extent.end], unclosed, extent.depth, *starts)
-    return node if isinstance(node, ast.Statement) else ast.Command(span, "query", (node,))
+    node = _parse(source, start, piece, extent, starts, start)
+    if isinstance(node, ast.Statement):
+        return node
+    return ast.Command(Span(source, start, extent.end), "query", (node,))
 
 
 def _parse(
-    span: Span, text: str, unclosed: tuple[int, ...], depth: int, *starts: str
+    source: Source, offset: int, text: str, extent: Extent, starts: tuple[str, ...], origin: int
 ) -> ast.Statement | ast.Expression:
-    if depth > MAX_NESTING:
+    """`text` stands at `offset` in the source, and at `origin` where the extent was found."""
+    if extent.depth > MAX_NESTING:
+        span = Span(source, offset, offset + len(text))
         raise error("too-large", f"brackets go more than {MAX_NESTING} deep here", span)
-    previous = origin.set((span.source, span.start))
     failures = []
-    try:
-        for start in starts:
-            try:
-                return cast("ast.Statement | ast.Expression", language().parse(text, start))
-            except UnexpectedInput as failure:
-                failures.append(failure)
-        from bayesdsl.syntax.mistakes import describe
+    for start in starts:
+        try:
+            node: ast.Statement | ast.Expression = language().parse(text, start, source, offset)
+            return node
+        except ParseFailure as failure:
+            failures.append(failure.with_traceback(None))
+    from bayesdsl.syntax.mistakes import describe
 
-        raise BayesError(describe(language(), span, text, unclosed, failures))
-    finally:
-        origin.reset(previous)
+    span, unclosed = Span(source, offset, offset + len(text)), [p - origin for p in extent.unclosed]
+    raise BayesError(describe(language(), span, text, unclosed, failures))

@@ -18,10 +18,13 @@ CLOSERS = {"(": ")", "[": "]", "{": "}"}
 QUOTED = r'"(?:[^"\\\n]|\\.)*"|`(?:[^`\\\n]|\\.)*`|“[^”\n]*”'
 
 _MARKS = QUOTED + r"|#[^\n]*|[()\[\]{}]|[\n;]"
-_LANDMARK = re.compile(_MARKS)
+_PLAIN = r"[^\"`“#()\[\]{}\n;]++"
+# Outside brackets, those that close on their line and nest little are passed in one step.
+_CLOSED = rf"[(\[{{](?:{_PLAIN}|[(\[{{](?:{_PLAIN})?+[)\]}}])*+[)\]}}]"
+_LANDMARK = re.compile(rf"(?:{_PLAIN}|{_CLOSED})*+(?P<mark>{_MARKS}|.|\Z)")
 # Inside brackets, a line end matters only before what looks like a new statement.
 _INNER_LANDMARK = re.compile(
-    rf"(?=[\"`“#()\[\]{{}}\n;])(?:{_MARKS}(?=[ \t]*+(?:"
+    rf"(?=[\"`“#()\[\]{{}}\n;])(?P<mark>{_MARKS}(?=[ \t]*+(?:"
     rf"(?:{'|'.join(KEYWORDS)})[ \t]+(?!(?:and|or|in|not in|for)\b)[\w`\"]"
     r"|(?P<probability>[Pp][ \t]*\()(?P<row>[^\n]*\)[ \t]*=)?)))"
 )
@@ -78,18 +81,21 @@ def _extent_at(text: str, start: int) -> tuple[Extent, int]:
     opened: list[int] = []
     depth, end, position = 0, len(text), start
     while landmark := (_INNER_LANDMARK if opened else _LANDMARK).search(text, position):
-        mark, position = landmark[0], landmark.end()
+        mark, position = landmark["mark"], landmark.end()
+        if not mark:
+            break
+        at = position - len(mark)
         if mark in CLOSERS:
-            opened.append(landmark.start())
+            opened.append(at)
             depth = max(depth, len(opened))
             if mark == "{" and (inert := _INERT.match(text, position)):
                 position = inert.end()
         elif mark in ")]}":
             del opened[-1:]
-        elif mark[0] in "\n#" and not opened and _goes_on(text, start, landmark.start()):
-            position = text.index("\n", landmark.start()) + 1
+        elif mark[0] in "\n#" and not opened and _goes_on(text, start, at):
+            position = text.index("\n", at) + 1
         elif mark[0] in "\n;#" and (not opened or _statement_follows(text, start, landmark)):
-            end = landmark.start()
+            end = at
             break
     return Extent(
         start, start + (len(text[start:end].rstrip()) or end - start), tuple(opened), depth
@@ -104,7 +110,7 @@ def _goes_on(text: str, start: int, end: int) -> bool:
 def _statement_follows(text: str, start: int, landmark: re.Match[str]) -> bool:
     """Tells whether a new statement starts here, although a bracket is still open."""
     if not landmark["probability"]:
-        return landmark[0][0] != "#"
+        return landmark["mark"][0] != "#"
     first_line = text[start : start + 200].partition("\n")[0]
     is_definition = re.match(r"var|decision|utility|let|table|[Pp]\s*\([^)]*$", first_line)
     return not first_line.startswith("assert") and bool(landmark["row"] or is_definition)

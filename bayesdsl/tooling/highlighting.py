@@ -103,7 +103,7 @@ def _scan(plain: str, start: int, end: int) -> Iterator[Token]:
 @cache
 def _scanner() -> tuple[re.Pattern[str], dict[int, Role]]:
     def any_of(terminals: str) -> str:
-        return "|".join(language().get_terminal(t).pattern.to_regexp() for t in terminals.split())
+        return "|".join(language().tables.patterns[t] for t in terminals.split())
 
     kinds = [*((role, any_of(names)) for role, names in _TERMINALS), *_OUTSIDE_THE_GRAMMAR]
     pattern = re.compile("|".join(f"(?P<g{n}>{regex})" for n, (_, regex) in enumerate(kinds)))
