@@ -1,4 +1,4 @@
-"""Tests a classifier on rows that it was not learned from: confusion, log loss and ROC curves."""
+"""Tests a classifier on rows that it has not seen: confusion, calibration and ROC curves."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from bayesdsl.data.pieces import Array, Piece
 from bayesdsl.data.source import Data
 from bayesdsl.diagnostics import BayesError, Diagnostic, caveat, counted, error, listing
 from bayesdsl.inference.engine import Engine
+from bayesdsl.learning.calibration import Calibration, calibration_of
 from bayesdsl.learning.cases import joint_counts
 from bayesdsl.learning.prediction import Answers, Predictor, Remarks, surprises
 from bayesdsl.model.evidence import Evidence
@@ -56,6 +57,7 @@ class Performance(NamedTuple):
 
     confusion: dict[str, dict[str, float]]
     log_loss: float
+    calibration: Calibration
     curves: dict[str, Curve]
     points: Points | None
     notes: tuple[Diagnostic, ...]
@@ -136,6 +138,7 @@ class Evaluator:
         return Performance(
             {label: dict(zip(answers, row, strict=False)) for label, row in rows},
             float(np.average(surprises(chances, actual), weights=times)),
+            calibration_of(chances, actual, best, times),
             {state: curve for state, curve in curves.items() if curve},
             self._points(actual, best),
             (*self._notes, *map(caveat, self._class_notes(int(np.ceil(counts[size:].sum()))))),

@@ -1,4 +1,4 @@
-"""ROC curves, the confusion matrix and, for two measurements, the decision regions."""
+"""ROC curves, reliability, the confusion matrix and, for two measurements, the decision regions."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
+    from bayesdsl.learning.calibration import Calibration
     from bayesdsl.learning.evaluation import Performance, Points
 
 _COLOURS = (
@@ -32,14 +33,16 @@ _LONGEST_LABEL = 20
 
 def draw_evaluation(path: Path, title: str, report: Performance) -> None:
     check_ending(path, PICTURE_ENDINGS)
-    labels, panels = list(report.confusion), 3 if report.points else 2
+    labels = list(report.confusion)
     colours = _colours(labels)
-    with figure(path, 4.4 * panels, 4.6) as drawn:
-        axes = drawn.subplots(1, panels)
+    rows, columns = (2, 2) if report.points else (1, 3)
+    with figure(path, 4.4 * columns, 0.3 + 4.3 * rows) as drawn:
+        axes = drawn.subplots(rows, columns, squeeze=False).ravel()
         drawn.suptitle(title)
         if report.points:
             _regions(axes[0], report.points, labels, colours)
-        _curves(axes[-2], report, dict(zip(labels, colours, strict=True)))
+        _curves(axes[-3], report, dict(zip(labels, colours, strict=True)))
+        _reliability(axes[-2], report.calibration)
         _confusion(axes[-1], report.confusion)
 
 
@@ -63,6 +66,22 @@ def _curves(axes: Axes, report: Performance, colours: dict[str, str]) -> None:
         entries.append((line, f"{shortened(label, _LONGEST_LABEL)}, AUC {curve.area:.3f}"))
     _legend(axes, entries, loc="lower right")
     axes.set(title="ROC curve", xlabel="false positive rate", ylabel="true positive rate")
+
+
+def _reliability(axes: Axes, calibration: Calibration) -> None:
+    """Each bin is a dot as large as its share of the answers, on its 95% interval."""
+    bins, is_over = calibration.bins, calibration.overconfidence is not None
+    claimed, right = [b.confidence for b in bins], [b.accuracy for b in bins]
+    total, colour = sum(b.rows for b in bins), _COLOURS[5 if is_over else 0]
+    [diagonal] = axes.plot([0, 1], [0, 1], color="#bbbbbb", linestyle=":", linewidth=1)
+    lows, highs = ([b.interval[end] for b in bins] for end in (0, 1))
+    axes.vlines(claimed, lows, highs, color=colour, linewidth=1, alpha=0.5)
+    [line] = axes.plot(claimed, right, color=colour, linewidth=1.2)
+    axes.scatter(claimed, right, [12 + 200 * b.rows / total for b in bins], color=colour)
+    entries = [(line, "answers, with 95% intervals"), (diagonal, "as often right as claimed")]
+    _legend(axes, entries, loc="upper left")
+    title = f"reliability, Brier {calibration.brier:.3f}" + ": overconfident" * is_over
+    axes.set(title=title, xlabel="confidence", ylabel="share right")
 
 
 def _confusion(axes: Axes, confusion: dict[str, dict[str, float]]) -> None:

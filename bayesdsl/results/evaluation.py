@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bayesdsl.learning.calibration import ConfidenceBin, wilson_interval
 from bayesdsl.learning.evaluation import Performance
 from bayesdsl.learning.splits import count_text
 from bayesdsl.model.names import spell_name, spell_state
@@ -51,6 +52,27 @@ class Evaluation(Result):
         return self.report.log_loss
 
     @property
+    def brier(self) -> float:
+        """The mean squared distance of the probabilities from the truth, halved for two classes."""
+        return self.report.calibration.brier
+
+    @property
+    def reliability(self) -> tuple[ConfidenceBin, ...]:
+        """The answers by their confidence, which is the probability of the class that they name."""
+        return self.report.calibration.bins
+
+    @property
+    def calibration_error(self) -> float | None:
+        """The mean distance of confidence from accuracy in `reliability`. None with no answer."""
+        rows = sum(each.rows for each in self.reliability)
+        distance = sum(b.rows * abs(b.confidence - b.accuracy) for b in self.reliability)
+        return distance / rows if rows else None
+
+    @property
+    def overconfident(self) -> bool:
+        return self.report.calibration.overconfidence is not None
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """On gaps, unseen values and rows that were left out."""
         return tuple(notice.message for notice in self.report.notes)
@@ -86,6 +108,11 @@ class Evaluation(Result):
         return self.right / self.rows
 
     @property
+    def accuracy_interval(self) -> tuple[float, float]:
+        """Wilson's, at 95%."""
+        return wilson_interval(self.accuracy, self.report.calibration.cases)
+
+    @property
     def majority(self) -> str:
         return min(self.classes, key=lambda label: (-self.classes[label].rows, label))
 
@@ -109,9 +136,14 @@ class Evaluation(Result):
             "target": self.target,
             "rows": self.rows,
             "accuracy": self.accuracy,
+            "accuracy_interval": list(self.accuracy_interval),
             "baseline": self.baseline,
             "log_loss": self.log_loss,
+            "brier": self.brier,
             "auc": self.auc,
+            "calibration_error": self.calibration_error,
+            "overconfident": self.overconfident,
+            "reliability": [b._asdict() | {"interval": list(b.interval)} for b in self.reliability],
             "confusion": {label: dict(row) for label, row in self.confusion.items()},
             "classes": {label: scores._asdict() for label, scores in self.classes.items()},
             "file": self.file,
@@ -136,16 +168,22 @@ class Evaluation(Result):
         def shown(value: float | None) -> str:
             return "-" if value is None else f"{value:.{digits}f}"
 
+        def span(ends: tuple[float, float]) -> str:
+            places = min(digits, 3 if self.rows < 1e5 else 5)
+            return " to ".join(f"{end:.{places}f}" for end in ends)
+
         yield Line(f"{spell_name(self.target)} on {self.source}")
         yield Grid(
             [
                 (
                     "accuracy",
                     shown(self.accuracy),
-                    f"{count_text(self.right)} of {count_text(self.rows)}",
+                    f"{count_text(self.right)} of {count_text(self.rows)}; "
+                    f"95% interval {span(self.accuracy_interval)}",
                 ),
                 ("baseline", shown(self.baseline), f"always {spell_state(self.majority)}"),
                 ("log loss", shown(self.log_loss)),
+                ("Brier", shown(self.brier)),
                 ("AUC", shown(self.auc)),
             ],
             aligns="<>",
@@ -167,5 +205,29 @@ class Evaluation(Result):
             ("class", "false positives", "false negatives", "precision", "recall", "F1"),
             "<>>>>>",
         )
+        if self.reliability:
+            yield Line("")
+            yield Grid(
+                [
+                    (
+                        f"{b.low:g} to {b.high:g}",
+                        count_text(b.rows),
+                        *map(shown, (b.confidence, b.accuracy)),
+                        span(b.interval),
+                    )
+                    for b in self.reliability
+                ],
+                ("confidence", "rows", "claimed", "right", "95% interval"),
+                "<>>>>",
+            )
+        if found := self.report.calibration.overconfidence:
+            which = f" with a confidence of {found.least:g} or more" * (found.rows < self.rows)
+            expected = f"{found.expected:,.0f}" if found.expected > 10 else f"{found.expected:.2g}"
+            yield Line("")
+            yield Line("  warning: these probabilities are overconfident")
+            yield Line(
+                f"  of {count_text(found.rows, 'answer')}{which}, {count_text(found.mistakes)} "
+                f"went wrong, where {expected} should have"
+            )
         if self.file is not None:
             yield Line(f"  written to {self.file}", "aside")
