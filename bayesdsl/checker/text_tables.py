@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 
 from bayesdsl.checker.expressions import Lowering
@@ -16,7 +17,7 @@ from bayesdsl.model.names import quoted, spell_variable
 from bayesdsl.model.numbers import NUMERAL
 from bayesdsl.model.variables import Variable
 from bayesdsl.syntax import ast
-from bayesdsl.text.bag_of_words import WEIGHTINGS, Text, Weighting
+from bayesdsl.text.bag_of_words import WEIGHTINGS, Text, WeightedText, Weighting
 
 _LARGEST = 1e100
 
@@ -28,8 +29,13 @@ def text_table(lowering: Lowering, child: Variable, block: ast.TableBlock) -> Te
     weighting = _weighting(child, block.head)
     parents = each(lowering.references.discrete, block.head.given)
     given = [f"given {parent.name}" for parent in parents]
-    needed = [*given, "texts"] if weighting == "presence" else given
-    words, settings = _sorted_lines(block, [*needed, "smoothing"])
+    counted_lines = ["texts"] * (weighting == "presence")
+    words, settings = _sorted_lines(block, [*given, *counted_lines, "smoothing", "bias"])
+    is_weighted = "bias" in settings
+    needed = given if is_weighted else [*given, *counted_lines]
+    for key in sorted(settings.keys() & {"texts", "smoothing"}) if is_weighted else ():
+        message = f"a table with a bias has weights and no counts, so it takes no {key}"
+        raise error("bad-row", message, settings[key].span, "remove this line, or the bias")
     if lacking := [key for key in needed if key not in settings]:
         message = f"the table of {spell_variable(child.name)} has no line for {listing(lacking)}"
         hint = f"add  {lacking[0]}: ...  with a value for each column"
@@ -38,11 +44,15 @@ def text_table(lowering: Lowering, child: Variable, block: ast.TableBlock) -> Te
     smoothing = (
         _numbers(settings["smoothing"], 1, 1 / _LARGEST)[0] if "smoothing" in settings else 1
     )
-    texts = _numbers(settings["texts"], len(order)) if weighting == "presence" else None
-    spelt = sorted(words)
-    rows = each(lambda word: _word_row(words[word], weighting, len(order), texts), spelt)
+    texts = _numbers(settings["texts"], len(order)) if "texts" in settings else None
+    spelt, least = sorted(words), -_LARGEST if is_weighted else 0
+    rows = each(lambda word: _word_row(words[word], weighting, len(order), texts, least), spelt)
     table = np.array(rows, dtype=float).reshape(len(rows), len(order) + (weighting == "tfidf"))
-    return Text(
+    make: Callable[..., Text] = Text
+    if is_weighted:
+        bias = np.array(_numbers(settings["bias"], len(order), least))[order]
+        make = partial(WeightedText, bias=bias)
+    return make(
         tuple(parent.name for parent in parents),
         tuple(len(parent.states) for parent in parents),
         weighting,
@@ -118,7 +128,7 @@ def _state(parent: Variable, cell: Cell) -> int:
 
 
 def _word_row(
-    line: BodyLine, weighting: Weighting, count: int, texts: Sequence[float] | None
+    line: BodyLine, weighting: Weighting, count: int, texts: Sequence[float] | None, least: float
 ) -> list[float]:
     """The weights, and after them the rarity where there is one."""
     if len(line.keys) != 1 + (weighting == "tfidf"):
@@ -126,7 +136,7 @@ def _word_row(
         what = "a word and its rarity" if weighting == "tfidf" else "one word"
         message = f"under {weighting}, a line starts with {what}"
         raise error("table-shape", message, line.span, f"write it like  {example}")
-    row = _numbers(line, count)
+    row = _numbers(line, count, least)
     if texts and any(weight > most for weight, most in zip(row, texts, strict=True)):
         raise error("out-of-range", "this word is in more texts than there are", line.span)
     return row + [_number(cell, 1 / _LARGEST) for cell in line.keys[1:]]
@@ -146,5 +156,5 @@ def _numbers(line: BodyLine, count: int, least: float = 0) -> list[float]:
 def _number(cell: Cell, least: float) -> float:
     if NUMERAL.fullmatch(cell.text) and least <= (value := float(cell.text)) <= _LARGEST:
         return value
-    wanted = "above 0" if least else "that is not negative"
+    wanted = "up to 1e100" if least < 0 else "above 0" if least else "that is not negative"
     raise error("out-of-range", f"a plain number {wanted} is needed here", cell.span)

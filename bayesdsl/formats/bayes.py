@@ -32,7 +32,7 @@ from bayesdsl.model.term_text import draw_text, term_text
 from bayesdsl.model.validation import is_tolerated
 from bayesdsl.model.variables import BOOLEAN, Variable
 from bayesdsl.model.weights import whole_numbers
-from bayesdsl.text.bag_of_words import Text
+from bayesdsl.text.bag_of_words import Text, WeightedText
 
 _WIDTH = 100
 _MOST_PLAIN_ROWS = 8
@@ -387,21 +387,24 @@ def _sums_to_one(texts: Sequence[str]) -> bool:
 def _text_table_lines(
     name: str, parent_names: Sequence[str], parents: Sequence[Variable], text: Text
 ) -> Iterator[str]:
-    """Writes a line for each word, the most frequent first, and a column for each case."""
+    """Writes a line for each word, the weightiest first, and a column for each case."""
     given = f" | {', '.join(parent_names)}" if parents else ""
     yield f"table P({name} = {text.weighting}{given}) {{"
-    yield f"  smoothing: {_numbers([text.smoothing])}"
+    if not isinstance(text, WeightedText):
+        yield f"  smoothing: {_numbers([text.smoothing])}"
     for at, (parent_name, parent) in enumerate(zip(parent_names, parents, strict=True)):
         states = (spell_state(parent.states[case[at]]) for case in text.cases())
         yield f"  given {parent_name}: {', '.join(states)}"
     if text.texts is not None:
         yield f"  texts: {_numbers(text.texts.tolist())}"
+    if isinstance(text, WeightedText):
+        yield f"  bias: {_numbers(text.bias.tolist())}"
     rows = text.weights.tolist()
-    for at in (-text.weights.sum(axis=1)).argsort(kind="stable").tolist():
+    for at in (-abs(text.weights).sum(axis=1)).argsort(kind="stable").tolist():
         rarity = "" if text.rarities is None else f", {float(text.rarities[at])!r}"
         yield f"  {quoted(text.words[at])}{rarity}: {_numbers(rows[at])}"
     yield "}"
 
 
 def _numbers(values: Iterable[float]) -> str:
-    return ", ".join(map(float_text, values))
+    return ", ".join("-" * (value < 0) + float_text(value) for value in values)

@@ -1,86 +1,144 @@
-"""Chooses a classifier by cross-validation: first its structure, then its way of counting.
+"""`learn classifier`: a network whose posterior blends a logistic regression with counted models.
 
-The candidates are naive Bayes, with measurements whole or discretised, and its tree-augmented
-forms. Naive Bayes stays unless the best of them wins by a standard error. Each fold counts once for
-each structure, and reuses the counts for every smoothing.
+The logits are a weighted sum of those of a ridge regression, naive Bayes, TAN and discriminant
+analysis. The weights are fitted to answers for rows that the models had not seen (stacking, Wolpert
+1992), which is what makes the probabilities honest. The same folds choose the penalty, and whether
+measurements are cut into ranges. That takes some thirty regressions, each linear in the rows.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
-from dataclasses import replace
-from fractions import Fraction
-from functools import cache
-from itertools import product
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from bayesdsl.data.cells import ranges_of
 from bayesdsl.data.pieces import Array
-from bayesdsl.diagnostics import counted, listing
+from bayesdsl.diagnostics import Diagnostic, caveat, counted, listing, note
 from bayesdsl.learning.cases import Cases
-from bayesdsl.learning.discretisation import in_ranges
+from bayesdsl.learning.discriminative.blend import Blend, ClassificationTask, Form
+from bayesdsl.learning.discriminative.groups import OPINIONS
+from bayesdsl.learning.discriminative.softmax import (
+    Design,
+    OpinionPool,
+    losses,
+    normalised,
+    pooled,
+    targets,
+)
 from bayesdsl.learning.options import Options
-from bayesdsl.learning.parameters import EngineSettings, Structure, once
-from bayesdsl.learning.prediction import best_states, surprises
+from bayesdsl.learning.parameters import EngineSettings, Structure
 from bayesdsl.learning.splits import fold_numbers
-from bayesdsl.learning.statistics import Statistics
-from bayesdsl.learning.tan import chow_liu_forest, discriminative_parents, is_affordable, pair_gains
 from bayesdsl.model.names import spell_name
 from bayesdsl.model.numbers import number_label
-from bayesdsl.text.bag_of_words import WEIGHTINGS, Weighting
+from bayesdsl.text.tokens import Tokens
 
-Binning: TypeAlias = Literal["none", "coarse", "fine"]
-Arrows: TypeAlias = Literal["none", "tree", "discriminative"]
-BINNINGS: tuple[Binning, ...] = ("none", "coarse", "fine")
-_PRICE_OF_A_CUT = {"coarse": 1.0, "fine": 0.5}
-MOST_ROWS = 50_000
 FOLDS = 5
-SMOOTHINGS = (Fraction(1), Fraction(3), Fraction(3, 10), Fraction(1, 10), Fraction(1, 100))
+_FEWEST_ROWS, _ROWS_TO_TEST, _ROWS_TO_CHOOSE, _MOST_ROWS = 10, 4_000, 25_000, 200_000
+_MOST_WORK = 20_000_000
+"""Rows times tables times classes."""
+_RIDGE, _RIDGE_STEP, _MOST_STEPS = 5.0, 5.0, 5
+_SMALL_GAIN, _CLEAR_GAIN = 0.3, 2.0
+"""In the log-likelihood of the classes: for another penalty, and to give up a plainer model."""
 
 
-class _Candidate(NamedTuple):
-    binning: Binning
-    arrows: Arrows
-    words: Weighting
-    smoothing: Fraction
+class _Trial(NamedTuple):
+    form: Form
+    ridge: float
+    pool: OpinionPool
+    losses: Array
+    alone: float
+    """The loss of the regression by itself."""
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.sum())
+
+    def beats(self, other: _Trial) -> bool:
+        """The best of several gains a little by luck alone, so it must gain a standard error."""
+        error = float((other.losses - self.losses).std()) * math.sqrt(len(self.losses))
+        return other.loss - self.loss > max(_CLEAR_GAIN, error)
 
 
-class _Result(NamedTuple):
-    """Which rows a candidate got right, and its total log loss."""
+class _Validation:
+    """Tests in as many of the folds as it takes to have enough answers."""
 
-    right: Array
-    loss: float
+    def __init__(self, task: ClassificationTask, cases: Cases, options: Options) -> None:
+        self._task, name = task, task.target.name
+        count = min(options.folds or FOLDS, cases.size)
+        numbers = fold_numbers(cases.values[name], count, options.seed)
+        used = min(count, math.ceil(_ROWS_TO_TEST * count / cases.size))
+        self._folds = [(cases.where(numbers != n), cases.where(numbers == n)) for n in range(used)]
+        self.classes = np.concatenate([test.values[name] for _, test in self._folds])
+        self._offset, self._trials = self.counted_logits(()), 0
+        self._prepared: dict[Form, tuple[list[tuple[Blend, list[Design]]], Array]] = {}
+
+    def counted_logits(self, features: Collection[str]) -> Array:
+        return np.hstack([self._task.counted_logits(features, *fold) for fold in self._folds])
+
+    def trial(self, form: Form, ridge: float) -> _Trial:
+        self._task.resources.progress("trying classifiers", self._trials, None)
+        self._trials += 1
+        if form not in self._prepared:
+            blends = [(Blend(self._task, form, train), test) for train, test in self._folds]
+            self._prepared[form] = (
+                [(blend, blend.designs(test)) for blend, test in blends],
+                np.concatenate([blend.opinions(test) for blend, test in blends], axis=2),
+            )
+        folds, opinions = self._prepared[form]
+        logits = [
+            np.sum([d.times(w) for d, w in zip(designs, blend.weights(ridge), strict=True)], axis=0)
+            for blend, designs in folds
+        ]
+        pool = pooled(np.vstack([np.hstack(logits)[None], opinions]), self._offset, self.classes)
+        alone = float(losses(np.hstack(logits) + self._offset, self.classes).sum())
+        return _Trial(form, ridge, pool, losses(pool.logits, self.classes), alone)
+
+    def tuned(self, first: _Trial) -> _Trial:
+        """Moves the penalty down, or else up, for as long as the blend or the regression gains."""
+        best = first
+        for factor in (1 / _RIDGE_STEP, _RIDGE_STEP):
+            last = first
+            for _ in range(_MOST_STEPS if best is first else 0):
+                trial = self.trial(first.form, last.ridge * factor)
+                if trial.loss < best.loss - _SMALL_GAIN:
+                    best = trial
+                elif trial.alone > last.alone - _CLEAR_GAIN or trial.loss > best.loss + _CLEAR_GAIN:
+                    break
+                last = trial
+        return best
+
+    def best(self) -> _Trial:
+        """Tries ranges and then pairs, each against the best so far."""
+
+        def better(best: _Trial, form: Form) -> _Trial:
+            trial = self.trial(form, max(best.ridge, _RIDGE))
+            trial = self.tuned(trial) if trial.loss < best.loss else trial
+            return trial if trial.beats(best) else best
+
+        best = self.tuned(self.trial(Form(), _RIDGE))
+        if self._task.cuttable:
+            best = better(best, Form(ranges=True))
+        if any(blend.has_pairs for blend, _ in self._prepared[best.form][0]):
+            best = better(best, best.form._replace(pairs=True))
+        return best
+
+    def risk(self, logits: Array) -> float:
+        """The log loss, with a price on certainty that no mistake has yet shown up."""
+        logs = logits - normalised(logits)[1]
+        return -float(np.vdot(targets(self.classes, self._offset), logs))
+
+    def scores(self, logits: Array) -> str:
+        accuracy = np.mean(logits.argmax(axis=0) == self.classes)
+        return f"log loss {losses(logits, self.classes).mean():.4f} and accuracy {accuracy:.4f}"
 
 
-class _Fold:
-    def __init__(
-        self, structures: _Structures, test: Cases, target: str, resources: EngineSettings
-    ) -> None:
-        self._structures, self._test, self._target = structures, test, target
-        self._engine_for = resources.engine_for
-        self._counted = cache(self._count)
-
-    def _count(
-        self, binning: Binning, arrows: Arrows, words: Weighting
-    ) -> tuple[Structure, Statistics]:
-        structure, cases = self._structures.built(binning, arrows)
-        structure = replace(structure, words=words).ready(once(cases))
-        return structure, structure.count(cases)
-
-    def test(self, candidate: _Candidate) -> _Result:
-        structure, statistics = self._counted(*candidate[:3])
-        network = structure.network(
-            replace(structure, smoothing=candidate.smoothing).conditionals(statistics)
-        )
-        rows = _in_terms_of(structure, self._test).rows_for(network, self._target)
-        chances = self._engine_for(network).batch([self._target], rows).probabilities
-        actual, states = self._test.values[self._target], network.variables[self._target].states
-        return _Result(
-            best_states(chances, states) == actual, float(surprises(chances, actual).sum())
-        )
+def most_rows(plain: Structure) -> int:
+    """How many rows the features are weighed on."""
+    work = len(plain.parents) * len(plain.variables[plain.target or ""].states)
+    return max(_ROWS_TO_CHOOSE, min(_MOST_ROWS, _MOST_WORK // work // 1000 * 1000))
 
 
 def choose_classifier(
@@ -89,131 +147,74 @@ def choose_classifier(
     fixed: Collection[str],
     options: Options,
     resources: EngineSettings,
-) -> tuple[Structure, str]:
-    """The structure to fit, and what to say about it.
+) -> tuple[Structure, list[Diagnostic]]:
+    """The structure with what is left to count, and what to say about it.
 
-    `plain` is naive Bayes. The `fixed` variables keep their kind.
+    `plain` is naive Bayes, and stays where it is as good. The `fixed` variables keep their kind.
     """
-    target = plain.target
-    assert target is not None
-    count = min(options.folds or FOLDS, cases.size)
-    numbers = fold_numbers(cases.values[target], count, options.seed)
-    folds = [
-        _Fold(
-            _Structures(plain, fixed, cases.where(numbers != n)),
-            cases.where(numbers == n),
-            target,
-            resources,
-        )
-        for n in range(count)
+    assert plain.target is not None
+    target = plain.variables[plain.target]
+    bound = {*plain.counts, *(parent for parents in plain.graph.values() for parent in parents)}
+    free = {name for name, parents in plain.parents.items() if parents == (target.name,)}
+    features = sorted((free - bound) & cases.values.keys())
+    reals = [name for name in features if plain.variables[name].kind == "real"]
+    cuttable = [name for name in reals if name not in fixed]
+    if cases.size < _FEWEST_ROWS or not features or len(target.states) < 2:
+        lacking = "too few rows" if cases.size < _FEWEST_ROWS else "no features left"
+        return plain, [note(f"chose naive Bayes: there are {lacking} to weigh")]
+    words = options.words or "tfidf"
+    task = ClassificationTask(plain, target, features, cuttable, words, resources)
+    cases = _in_order(cases)
+    some = np.random.default_rng(options.seed).permutation(cases.size) < _ROWS_TO_CHOOSE
+    validation = _Validation(task, cases.where(some), options)
+    usual, best = validation.counted_logits(features), validation.best()
+    if not some.all():
+        validation = _Validation(task, cases, options)
+        usual, best = validation.counted_logits(features), validation.trial(best.form, best.ridge)
+    tested = f"on {counted(len(validation.classes), 'row')} left out in turn"
+    naive, blended = validation.scores(usual), validation.scores(best.pool.logits)
+    if validation.risk(usual) < validation.risk(best.pool.logits) + _CLEAR_GAIN:
+        return plain, [note(f"chose naive Bayes: {naive} {tested}; nothing else is clearly better")]
+    del validation
+    chosen, misfits = Blend(task, best.form, cases).structure(best.ridge, best.pool)
+    notes = [
+        note(f"chose {_described(task, chosen, best.pool, options)}"),
+        note(f"{tested}, it has {blended}; plain naive Bayes has {naive}"),
     ]
-    tried: dict[_Candidate, _Result] = {}
-
-    def best_with(candidates: Iterable[_Candidate]) -> _Candidate:
-        for candidate in candidates:
-            if candidate not in tried:
-                right, losses = zip(*(fold.test(candidate) for fold in folds), strict=True)
-                tried[candidate] = _Result(np.concatenate(right), round(sum(losses), 6))
-                resources.progress("trying classifiers", len(tried), None)
-        return min(
-            tried, key=lambda candidate: (-tried[candidate].right.sum(), tried[candidate].loss)
+    if off := [spell_name(n) for n in sorted(misfits, key=lambda n: -misfits[n]) if misfits[n] > 1]:
+        message = (
+            f"the tables are fitted to tell {spell_name(target.name)}, and stray from the rows "
+            f"in {listing(off, most=4)}; rows with gaps may get too sure an answer, "
+            "and for questions about the features  learn network  is better"
         )
-
-    whole = _Structures(plain, fixed, cases)
-    kinds = {plain.variables[name].kind for name in plain.parents if name != target}
-    first = _Candidate("none", "none", plain.words, plain.smoothing)
-    quick: tuple[Arrows, ...] = ("none", "tree")
-    forms = product(BINNINGS if whole.numbers else BINNINGS[:1], quick)
-    best = best_with(first._replace(binning=b, arrows=a) for b, a in forms if whole.allows(b, a))
-    if whole.allows(best.binning, "discriminative"):
-        best = best_with([best._replace(arrows="discriminative")])
-    weightings = WEIGHTINGS if "text" in kinds and not options.words else (plain.words,)
-    is_smoothed = options.smoothing is None and (kinds != {"real"} or best.binning != "none")
-    ways = product(weightings, SMOOTHINGS if is_smoothed else (plain.smoothing,))
-    best = best_with([best._replace(words=words, smoothing=smoothing) for words, smoothing in ways])
-
-    right, usual = tried[best].right, tried[first].right
-    ending = f"plain naive Bayes has {usual.mean():.4f}"
-    # The best of many wins a few rows by luck alone, so it has to win by a standard error.
-    if right.sum() - usual.sum() <= math.sqrt((right != usual).sum()):
-        best, right, ending = first, usual, "nothing else is clearly better"
-    structure = whole.built(best.binning, best.arrows)[0]
-    structure = replace(structure, words=best.words, smoothing=best.smoothing)
-    test = f"accuracy {right.mean():.4f} in {count} folds of {counted(cases.size, 'row')}"
-    return structure, f"chose {_described(plain, structure)}: {test}; {ending}"
+        notes.append(caveat(message))
+    return chosen, notes
 
 
-def _described(plain: Structure, chosen: Structure) -> str:
-    arrows = sum(len(chosen.parents[n]) > len(plain.parents[n]) for n in plain.parents)
-    cut = [spell_name(n) for n in plain.parents if chosen.variables[n] != plain.variables[n]]
-    idle = [spell_name(n) for n in plain.parents if plain.parents[n] and not chosen.parents[n]]
-    has_text = any(plain.variables[name].kind == "text" for name in plain.parents)
+def _in_order(cases: Cases) -> Cases:
+    """Sorted by their values, so that the order of the rows has no say in the folds."""
+    columns = (values for _, values in sorted(cases.values.items()))
+    table = pl.DataFrame(
+        {str(at): v.source if isinstance(v, Tokens) else v for at, v in enumerate(columns)}
+    )
+    return cases.take(table.select(pl.arg_sort_by(table.columns)).to_series().to_numpy())
+
+
+def _described(
+    task: ClassificationTask, chosen: Structure, pool: OpinionPool, options: Options
+) -> str:
+    before, after = task.plain.variables, chosen.variables
+    weights = sorted(zip(pool.weights.tolist(), OPINIONS, strict=True), reverse=True)
+    terms = [f"{weight:.2g} of {name}" for weight, name in weights if weight >= 0.005]
+    arrows = sum(len(chosen.graph[name]) - 1 for name in task.features)
+    cut = [spell_name(name) for name in task.features if after[name] != before[name]]
     parts = [
+        f"a blend with {listing(terms, most=len(terms))}"
+        if terms
+        else "next to no weight on any feature",
         f"{counted(arrows, 'arrow')} between features" if arrows else "",
         f"ranges for {listing(cut, most=4)}" if cut else "",
-        f"no weight on {listing(idle, most=4)}" if idle else "",
-        f"words = {chosen.words}" if has_text else "",
-        f"smoothing = {number_label(chosen.smoothing)}",
+        f"words = {task.words}" if any(before[n].kind == "text" for n in task.features) else "",
+        "" if options.smoothing is None else f"smoothing = {number_label(options.smoothing)}",
     ]
-    kind = "tree-augmented naive Bayes" if arrows else "naive Bayes"
-    return f"{kind} ({'; '.join(filter(None, parts))})"
-
-
-class _Structures:
-    """The candidate structures, found from these cases alone. `fixed` names keep their kind."""
-
-    def __init__(self, plain: Structure, fixed: Collection[str], cases: Cases) -> None:
-        assert plain.target is not None
-        self._plain, self._target, self._cases = plain, plain.target, cases
-        free = [name for name, parents in plain.parents.items() if parents == (plain.target,)]
-        self.numbers = [n for n in free if plain.variables[n].kind == "real" and n not in fixed]
-        # A feature that another table depends on gets no arrow, so that no cycle can arise.
-        above = {parent for parents in plain.graph.values() for parent in parents}
-        self._features = [name for name in free if name not in above]
-        self.built = cache(self._build)
-
-    def allows(self, binning: Binning, arrows: Arrows) -> bool:
-        if arrows == "none":
-            return True
-        count = len(self._sizes(self.built(binning, "none")[0]))
-        classes = len(self._plain.variables[self._target].states)
-        return count > 1 and (arrows == "tree" or is_affordable(count, self._cases.size, classes))
-
-    def _sizes(self, structure: Structure) -> dict[str, int]:
-        sizes = {name: len(structure.variables[name].states) for name in self._features}
-        return {name: size for name, size in sizes.items() if size}
-
-    def _build(self, binning: Binning, arrows: Arrows) -> tuple[Structure, Cases]:
-        """The structure, and the cases in its terms."""
-        if arrows == "none":
-            return self._binned(binning)
-        naive, cases = self.built(binning, "none")
-        sizes, target = self._sizes(naive), self._target
-        gains = pair_gains(cases, sizes, target)
-        parents: dict[str, tuple[str, ...]]
-        if arrows == "tree":
-            parents = {child: (target, parent) for child, parent in chow_liu_forest(gains).items()}
-        else:
-            parents = discriminative_parents(naive, cases, gains)
-        return replace(naive, parents={**naive.parents, **parents}), cases
-
-    def _binned(self, binning: Binning) -> tuple[Structure, Cases]:
-        variables, parents = dict(self._plain.variables), dict(self._plain.parents)
-        values, classes = self._cases.values, self._cases.values[self._target]
-        for name in self.numbers if binning != "none" else ():
-            if ranges := in_ranges(name, values[name], classes, _PRICE_OF_A_CUT[binning]):
-                variables[name] = ranges
-            else:
-                parents[name] = ()
-        structure = replace(self._plain, variables=variables, parents=parents)
-        return structure, _in_terms_of(structure, self._cases)
-
-
-def _in_terms_of(structure: Structure, cases: Cases) -> Cases:
-    """The cases with numbers replaced by the ranges that now hold them."""
-    ranged = {
-        name: ranges_of(values, structure.variables[name])
-        for name, values in cases.values.items()
-        if structure.variables[name].cuts and values.dtype.kind == "f"
-    }
-    return Cases(cases.size, {**cases.values, **ranged})
+    return "; ".join(filter(None, parts))

@@ -306,13 +306,17 @@ class Learner:
     def _chosen_classifier(
         self, plain: Structure, notes: list[Diagnostic], resources: EngineSettings
     ) -> Structure:
-        from bayesdsl.learning.classifiers import MOST_ROWS, choose_classifier
+        from bayesdsl.learning.classifiers import choose_classifier, most_rows
 
-        fixed, cases = plain.variables.keys() - self.own, self._sample(plain, MOST_ROWS)
-        chosen, remark = choose_classifier(
+        fixed, cases = plain.variables.keys() - self.own, self._sample(plain, most_rows(plain))
+        chosen, remarks = choose_classifier(
             replace(plain, row_weight=1.0), cases, fixed, self.options, resources
         )
-        notes.append(note(remark))
+        notes += remarks
+        if self.training.total > most_rows(plain) and chosen.known != plain.known:
+            notes.append(
+                note(f"the features were weighed on {cases.size:,} of the rows, taken at random")
+            )
         return replace(chosen, row_weight=plain.row_weight)
 
     def _searched(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
@@ -19,7 +19,10 @@ WEIGHTINGS: tuple[Weighting, ...] = ("counts", "presence", "tfidf")
 
 
 class Contribution(NamedTuple):
-    """A word's part of a text's log-likelihood in each case. No word: all the absent ones."""
+    """A word's part of a text's log-likelihood in each case.
+
+    With no word, it is that of all the absent ones (0 times), or the bias of any text (once).
+    """
 
     word: str | None
     times: int
@@ -67,7 +70,7 @@ class Text(Emission):
 
         tokens, times = self._known_tokens([value]).distinct
         if self.texts is None:
-            shares = self.amounts([value])[1]
+            shares = 1.0 if self.weighting == "presence" else self.amounts([value])[1]
             logs = self._logs[0][:, tokens.codes] * (times if shares is None else shares)
         else:
             present = self.weights[tokens.codes] + self.smoothing
@@ -86,11 +89,15 @@ class Text(Emission):
         import numpy as np
 
         logs = self._logs[0]
-        merits = np.sqrt(self.weights.T) * (logs - logs.mean(axis=0) if len(logs) > 1 else 1)
+        merits = np.sqrt(self._support) * (logs - logs.mean(axis=0) if len(logs) > 1 else 1)
         return [
             [self.words[at] for at in np.argsort(-row, kind="stable")[:count] if row[at] > 0]
             for row in merits
         ]
+
+    @property
+    def _support(self) -> Floats | float:
+        return self.weights.T
 
     def amounts(self, values: Any) -> tuple[Tokens, Floats | None]:
         """The known words of these texts, and how much each counts. None: each counts once."""
@@ -132,3 +139,24 @@ class Text(Emission):
         totals = self.texts[:, None] + 2 * self.smoothing
         absent = np.log(np.maximum(totals - weights, self.smoothing) / totals)
         return np.log(weights / totals) - absent, absent.sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedText(Text):
+    """Each word adds its weight to the log-likelihood of a case, and any text adds the `bias`.
+
+    This is the form of a logistic regression, so only differences between the cases mean anything.
+    """
+
+    bias: Floats = field(kw_only=True)
+
+    def contributions(self, value: str) -> list[Contribution]:
+        return [*super().contributions(value), Contribution(None, 1, tuple(self.bias.tolist()))]
+
+    @property
+    def _support(self) -> Floats | float:
+        return 1.0
+
+    @cached_property
+    def _logs(self) -> tuple[Floats, Floats]:
+        return self.weights.T.copy(), self.bias

@@ -100,7 +100,8 @@ class _SequentialOdds:
         cells = problem.engine.joint([*text.parents, *problem.axes], problem.given(earlier))
         taken = list(self._word_by_word(words, cells.probabilities, len(chances)))
         for word, so_far in taken:
-            label = "the words that are absent" if word.word is None else quoted(word.word)
+            wordless = "the bias of any text" if word.times else "the words that are absent"
+            label = wordless if word.word is None else quoted(word.word)
             self.enter(label + f", {word.times} times" * (word.times > 1), so_far)
         if not words:
             self.enter(f"{spell_variable(name)}, with no known word", chances, is_remainder=True)

@@ -1,0 +1,1 @@
+"""Fits a network to tell its class: the numerical side of `learn classifier`."""
