@@ -124,15 +124,15 @@ class Dispatcher:
 
         return self._networks((self.network, self.known, *states.items(), *values.items()), make)
 
-    def _apart_from_decisions(self, targets: Sequence[Target], evidence: Evidence) -> Self | None:
-        """An engine that solves nothing, for a question that depends on no decision."""
+    def _decided(self, targets: Sequence[Target], evidence: Evidence) -> Self:
+        """An engine without decisions. It solves nothing where the question depends on none."""
         from bayesdsl.model.decisions import with_any_choice
 
         network = self.network
         names = {*Question(network, tuple(targets)).names, *evidence.variables}
         if network.declared_ancestors(names).isdisjoint(network.decisions):
             return self.on(self._networks((network, "any"), partial(with_any_choice, network)))
-        return None
+        return self.on(self.under_policy(evidence))
 
     def lowered(
         self,
@@ -225,8 +225,8 @@ class Dispatcher:
     def _ask(
         self, targets: Sequence[Target], evidence: Evidence, work: Callable[[Question], Answer]
     ) -> Answer:
-        if self.network.decisions and (apart := self._apart_from_decisions(targets, evidence)):
-            return apart._ask(targets, evidence, work)
+        if self.network.decisions:
+            return self._decided(targets, evidence)._ask(targets, evidence, work)
         question = self.lowered(targets, evidence, KEEPING_SEQUENCES)
         if self.network.counts and self.meets_counts(targets, evidence):
             for target in targets:

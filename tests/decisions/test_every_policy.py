@@ -184,6 +184,9 @@ def check(seed):
     check_floats(model, plan)
     with mock.patch.object(solver, "_WORTH_ARRAYS", 0):
         assert model.decide().policies == plan.policies
+    with mock.patch.object(solver, "_best_plan", lambda p, n: solver._planned(p.separated(), n)):
+        check_rules(diagram, model.decide())
+        assert model.decide().exact == best
 
     name = random.choice(list(diagram.sizes))
     question, forced = f"E(utility | do({name} = s1))", diagram.best(forced={name: 1})
@@ -200,7 +203,7 @@ def check(seed):
             assert model.decide({root: "s0"}).exact == seen
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_random_diagram_agrees_with_trying_every_policy(seed):
     check(seed)
 

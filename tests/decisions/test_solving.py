@@ -211,6 +211,16 @@ def test_a_decision_may_see_a_count():
     assert "calls >= 4" in str(model.decide())
 
 
+def test_a_later_step_remembers_a_count_that_only_another_decision_was_given():
+    model = bayesdsl.loads("""
+        n ~ poisson(1)
+        decision call[1..2]
+        decision reply[1..1] given call[t], n
+        utility u = count(call[2]) * cases(n = 0: 1, otherwise: -1)
+    """)
+    assert model.query("P(call[2])").value == pytest.approx(math.exp(-1))
+
+
 @pytest.mark.slow
 def test_stock_that_a_count_draws_down_sums_up_the_past():
     model = bayesdsl.loads("""
