@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import duration, geometric_mean, print_table
+from timing import duration, print_table
 
 import bayesdsl
 
@@ -166,10 +166,12 @@ def main():
             for name, found in results.items()
         ]
         ratios = (
-            geometric_mean(f[who][at] / f["classifier"][at] for f in results.values() if who in f)
+            np.median([f[who][at] / f["classifier"][at] for f in results.values() if who in f])
             for who in names
         )
-        print_table([title, *names], [*rows, ["ratio to ours", *map("{:.3f}".format, ratios)]])
+        print_table(
+            [title, *names], [*rows, ["median ratio to ours", *map("{:.3f}".format, ratios)]]
+        )
 
 
 if __name__ == "__main__":

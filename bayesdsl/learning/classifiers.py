@@ -39,6 +39,8 @@ FOLDS = 5
 _FEWEST_ROWS, _ROWS_TO_TEST, _ROWS_TO_CHOOSE, _MOST_ROWS = 10, 4_000, 25_000, 200_000
 _MOST_WORK = 20_000_000
 """Rows times tables times classes."""
+_MOST_LOGITS = 5_000_000
+"""Rows times classes."""
 _RIDGE, _RIDGE_STEP, _MOST_STEPS = 5.0, 5.0, 5
 _SMALL_GAIN, _CLEAR_GAIN = 0.3, 2.0
 """In the log-likelihood of the classes: for another penalty, and to give up a plainer model."""
@@ -137,7 +139,8 @@ class _Validation:
 
 def most_rows(plain: Structure) -> int:
     """How many rows the features are weighed on."""
-    work = len(plain.parents) * len(plain.variables[plain.target or ""].states)
+    tables = max(len(plain.parents), _MOST_WORK // _MOST_LOGITS)
+    work = tables * len(plain.variables[plain.target or ""].states)
     return max(_ROWS_TO_CHOOSE, min(_MOST_ROWS, _MOST_WORK // work // 1000 * 1000))
 
 
@@ -145,23 +148,30 @@ def choose_classifier(
     plain: Structure,
     cases: Cases,
     fixed: Collection[str],
+    stated: Collection[str],
     options: Options,
     resources: EngineSettings,
 ) -> tuple[Structure, list[Diagnostic]]:
     """The structure with what is left to count, and what to say about it.
 
-    `plain` is naive Bayes, and stays where it is as good. The `fixed` variables keep their kind.
+    `plain` is naive Bayes, and stays where it is as good. The `fixed` variables keep their kind,
+    and the `stated` ones their parents.
     """
     assert plain.target is not None
     target = plain.variables[plain.target]
     bound = {*plain.counts, *(parent for parents in plain.graph.values() for parent in parents)}
+    bound |= {name for name in stated if plain.variable(name).kind != "text"}
     free = {name for name, parents in plain.parents.items() if parents == (target.name,)}
     features = sorted((free - bound) & cases.values.keys())
     reals = [name for name in features if plain.variables[name].kind == "real"]
     cuttable = [name for name in reals if name not in fixed]
-    if cases.size < _FEWEST_ROWS or not features or len(target.states) < 2:
-        lacking = "too few rows" if cases.size < _FEWEST_ROWS else "no features left"
-        return plain, [note(f"chose naive Bayes: there are {lacking} to weigh")]
+    obstacles = {
+        "too few rows": cases.size < _FEWEST_ROWS,
+        "too many classes": cases.size * len(target.states) > _MOST_LOGITS,
+        "no features left": not features or len(target.states) < 2,
+    }
+    for obstacle in filter(obstacles.get, obstacles):
+        return plain, [note(f"chose naive Bayes: there are {obstacle} to weigh")]
     words = options.words or "tfidf"
     task = ClassificationTask(plain, target, features, cuttable, words, resources)
     cases = _in_order(cases)

@@ -266,7 +266,7 @@ class Learner:
             known = self.classes(structure.variables.get(self.target or ""), rows) >= 0
             labelled, unlabelled = (rows.weights[x].sum().item() for x in (known, ~known))
         if self.method == "classifier":
-            structure = self._chosen_classifier(structure, notes, resources)
+            structure = self._chosen_classifier(structure, given, notes, resources)
         elif self.method == "network":
             structure, findings = self._searched(structure, given, notes, resources)
         if unlabelled:
@@ -304,13 +304,14 @@ class Learner:
         return cases.tokenised()
 
     def _chosen_classifier(
-        self, plain: Structure, notes: list[Diagnostic], resources: EngineSettings
+        self, plain: Structure, given: Structure, notes: list[Diagnostic], resources: EngineSettings
     ) -> Structure:
         from bayesdsl.learning.classifiers import choose_classifier, most_rows
 
         fixed, cases = plain.variables.keys() - self.own, self._sample(plain, most_rows(plain))
+        stated = [name for name, parents in given.parents.items() if parents]
         chosen, remarks = choose_classifier(
-            replace(plain, row_weight=1.0), cases, fixed, self.options, resources
+            replace(plain, row_weight=1.0), cases, fixed, stated, self.options, resources
         )
         notes += remarks
         if self.training.total > most_rows(plain) and chosen.known != plain.known:

@@ -99,6 +99,16 @@ def test_stated_tables_stay_and_are_not_counted_twice():
     assert abs(chances(model, columns) - truth).mean() < 0.02
 
 
+def test_stated_parents_get_no_others():
+    model = learn(echoes(300)[0], definitions="var kind: {0, 1}; var a, b: real given kind")
+    assert [tuple(model.parents(name)) for name in "abc"] == [("kind",)] * 3
+
+
+def test_the_class_keeps_its_frequencies_in_few_rows():
+    columns = echoes(14, seed=4)[0]
+    assert float(learn(columns).query("P(kind = 1)")) == columns["kind"].mean()
+
+
 def test_the_order_of_the_rows_changes_no_answer():
     columns = echoes(200)[0]
     turned = {name: values[::-1] for name, values in columns.items()}
@@ -170,6 +180,7 @@ ODD = {
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ODD)
 def test_odd_columns_give_probabilities(name):
     columns = echoes(60)[0]
@@ -186,6 +197,13 @@ def test_many_rows_are_sampled_and_the_class_is_counted_in_all(monkeypatch):
     assert said(model, "weighed on 1,500 of the rows")
     assert float(model.query("P(kind = 1)")) == columns["kind"].mean()
     assert abs(chances(model, columns) - truth).mean() < 0.03
+
+
+@pytest.mark.slow
+def test_too_many_classes_keep_naive_bayes():
+    kinds = np.arange(6000) % 1000
+    model = learn({"kind": [f"k{kind}" for kind in kinds], "x": kinds + np.arange(6000) / 1e5})
+    assert said(model, "too many classes") and model.posterior("kind", {"x": 7.03})["k7"] > 0.99
 
 
 @pytest.mark.slow

@@ -34,6 +34,7 @@ _INTERCEPT = 10.0
 """The feature that every row has. It is so large that its weight is hardly penalised."""
 _STIFFNESS = 100
 _NEGLIGIBLE_LOGIT = 0.05
+"""What is left of the bias is dropped below this, or if it costs the rows under one nat."""
 
 
 class Form(NamedTuple):
@@ -157,9 +158,11 @@ class Blend:
             misfits |= part.misfits(common, self._shares)
         for text, own in zip(self._texts, weights, strict=True):
             tables[text.name], bias = text.table(own, say, bias), np.zeros(len(bias))
-        if abs(bias).max() > _NEGLIGIBLE_LOGIT and plain.parents.get(name) == ():
-            has_rows = np.bincount(self._classes, minlength=len(bias)) > 0
-            chances = normalised(np.log(self._shares) + bias)[0] * has_rows
+        counts = np.bincount(self._classes, minlength=len(bias))
+        chances, total = normalised(np.log(self._shares) + bias)
+        matters = abs(bias[counts > 0]).max() > _NEGLIGIBLE_LOGIT and counts @ (total - bias) > 1
+        if matters and plain.parents.get(name) == ():
+            chances *= counts > 0
             tables[name], misfits[name] = Table.from_array((), chances, rounded=True), math.inf
         chosen = replace(
             plain,
