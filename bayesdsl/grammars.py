@@ -22,7 +22,7 @@ def grammar_text(name: str) -> str:
 
 
 def table_file(name: str, ending: str) -> str:
-    return os.path.join(_table_folder(), f"{name}.{sys.implementation.cache_tag}.{ending}")
+    return os.path.join(cache_folder(), f"{name}.{sys.implementation.cache_tag}.{ending}")
 
 
 def build_parser(name: str, **options: Any) -> Lark:
@@ -31,8 +31,8 @@ def build_parser(name: str, **options: Any) -> Lark:
     return Lark(grammar_text(name), parser="lalr", cache=table_file(name, "tables"), **options)
 
 
-def _table_folder() -> str:
-    """The tables are a pickle, so they lie where nobody but the user or the installer can write.
+def cache_folder() -> str:
+    """For pickles and machine code, so nobody but the user or the installer can write there.
 
     lark's own default is the shared temporary folder.
     """

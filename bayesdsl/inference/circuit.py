@@ -8,6 +8,7 @@ An evaluation then takes one multiplication a term, with no overhead for each ta
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -59,7 +60,7 @@ class Circuit:
             levels.append((slice(first, last), places - first, left, right))
         return levels
 
-    def by_levels(self, firsts: Indices, states: Iterable[int], last: list[float]) -> Floats:
+    def by_levels(self, firsts: Indices, states: Iterable[int], last: Sequence[float]) -> Floats:
         """The outputs, by numpy. Inputs are 1 at `firsts` plus `states`, and end with `last`."""
         values = np.empty(self.starts[-1])
         values[: len(self.initial)] = self.initial
@@ -70,36 +71,51 @@ class Circuit:
             values[sums] = np.bincount(places, values[left] * values[right])
         return values.take(self.outputs)
 
-    def by_loop(self, firsts: Indices) -> Callable[[Iterable[int], list[float]], Floats] | None:
-        """A compiled function that does what `by_levels` does. None without numba."""
-        if (loop := jit.compiled(_evaluate)) is None:
-            return None
-        terms, outputs, count, kind = self.terms, self.outputs, len(firsts), np.dtype(np.intp)
-        initial = np.concatenate([self.initial, np.zeros(self.starts[-1] - len(self.initial))])
+    def by_loop(
+        self, firsts: Indices, cost: float
+    ) -> Callable[[Iterable[int], Sequence[float]], Floats] | None:
+        """A compiled function like `by_levels`, or None for now. `cost` is that of `jit.bound`."""
+        terms, initial, outputs, inputs = self.terms, self.initial, self.outputs, self.starts[0]
+        size, write = self.starts[-1], struct.Struct(f"{len(firsts)}n").pack_into
 
-        def evaluate(states: Iterable[int], last: list[float]) -> Floats:
-            found, start = np.empty(len(outputs)), initial
+        def room() -> tuple[Callable[[], float] | None, Indices, Floats, Floats]:
+            states, values, found = np.empty_like(firsts), np.empty(size), np.empty(len(outputs))
+            arguments = terms, (start := initial.copy()), outputs, firsts, states, values, found
+            return jit.bound(_evaluate, arguments, cost, waits=False), states, start, found
+
+        spare = [room()]  # Each thread that is in a call has taken one.
+
+        def evaluate(states: Iterable[int], last: Sequence[float]) -> Floats:
+            try:
+                loop, seen, start, found = own = spare.pop()
+            except IndexError:
+                loop, seen, start, found = own = room()
+            write(seen.data, 0, *states)
             if last:
-                (start := initial.copy())[self.starts[0] - len(last) : self.starts[0]] = last
-            loop(terms, start, outputs, firsts, np.fromiter(states, kind, count), found)
+                start[inputs - len(last) : inputs] = last
+            loop()  # type: ignore[misc]
+            found = found.copy()
+            spare.append(own)
             return found
 
-        return evaluate
+        return evaluate if spare[0][0] else None
 
-    def by_lanes(self) -> Callable[[Floats], Floats] | None:
-        """A compiled function from columns of inputs to columns of outputs. None without numba."""
-        if (loop := jit.compiled(_evaluate_lanes)) is None:
+    def by_lanes(self, cost: float) -> Callable[[Floats], Floats] | None:
+        """A compiled function from columns of inputs to columns of outputs, as for `by_loop`."""
+        if not jit.bound(_evaluate_lanes, (self.terms, np.empty((0, LANES))), cost):
             return None
 
         def evaluate(inputs: Floats) -> Floats:
             count, starts = inputs.shape[1], self.starts
             found, values = np.empty((len(self.outputs), count)), np.zeros((starts[-1], LANES))
             values[: len(self.initial)] = self.initial[:, None]
+            loop = jit.bound(_evaluate_lanes, (self.terms, values), 0)
+            assert loop is not None
             for start in range(0, count, LANES):
                 rows, width = slice(start, start + LANES), min(LANES, count - start)
                 values[1 : starts[0], :width] = inputs[:, rows]
                 values[starts[1] :] = 0.0
-                loop(self.terms, values)
+                loop()
                 found[:, rows] = values[self.outputs, :width]
             return found
 
@@ -112,9 +128,13 @@ def _evaluate(
     outputs: Indices,
     firsts: Indices,
     states: Indices,
+    values: Floats,
     found: Floats,
 ) -> None:
-    values = initial.copy()
+    for node in range(len(initial)):
+        values[node] = initial[node]
+    for node in range(len(initial), len(values)):
+        values[np.uint64(node)] = 0.0
     for group in range(len(firsts)):
         values[firsts[group] + states[group]] = 1.0
     for term in range(terms.shape[1]):
@@ -228,7 +248,7 @@ class CircuitBuilder:
         for first, constants in self._constants:
             values[first : first + len(constants)] = constants
         starts = np.searchsorted(levels[kept], np.arange(_CONSTANT, levels.max(initial=0) + 2))
-        terms = renumbered[np.concatenate([terms for _, terms in useful], axis=1)]
+        terms = renumbered.take(np.concatenate([terms for _, terms in useful], axis=1))
         return Circuit(terms, values[kept[: starts[1]]], starts.tolist(), renumbered[outputs])
 
 

@@ -1,40 +1,57 @@
 """Makes a question cheaper the more often it is asked.
 
-It is first answered table by table, then from an arithmetic circuit by numpy, and at last by a
-compiled loop. Each change is made once the calls so far have cost as much as the change will, which
-is the rule of the ski rental problem. No answer is kept: the observed states are circuit inputs.
+It is first answered table by table, then from partial products or an arithmetic circuit by numpy,
+and at last by a compiled loop. Each change is made once the calls so far have cost as much as the
+change will, which is the rule of the ski rental problem. No answer is kept: the observed states are
+inputs. Where the observed variables change too, indicators make all the questions one.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from threading import Thread
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from bayesdsl.diagnostics import BayesError
-from bayesdsl.inference import jit
+from bayesdsl.inference.factors import INTERNAL
 from bayesdsl.inference.planned_question import AMPLE, NO_WEIGHTS, PlannedQuestion, Weights
-from bayesdsl.model.conditionals import Floats
+from bayesdsl.model.conditionals import Floats, Table
+from bayesdsl.model.network import Network
+from bayesdsl.model.question import Question
+from bayesdsl.model.variables import Variable
 
 if TYPE_CHECKING:
-    from bayesdsl.inference.circuit import Circuit, CircuitBuilder, Nodes
+    from bayesdsl.inference.circuit import CircuitBuilder, Nodes
 
-_PLANNED_REPEATS = 30
+_PLANNED_REPEATS, _PLAIN_CALLS = 30, 6
+_LONGEST_PAUSE, _PLANNING_COST = 2e7, 12_000  # In nanoseconds; planning is for one contraction.
+_RETRY_COST = 5e7
+_MEMORY_PER_CELL = 64 * 8  # An engine may keep 64 plans within its memory limit.
 
 
 class RepeatedQuestion:
-    """`planned` never changes, so that its other uses do not depend on what was asked before."""
+    """`planned` never changes, so that its other uses do not depend on what was asked before.
+
+    `cost` is roughly the nanoseconds of a call now.
+    """
 
     def __init__(self, planned: PlannedQuestion) -> None:
         self.planned = self._by_tables = planned
-        self._evaluate: Callable[[Iterable[int], list[float]], Floats] | None = None
-        self._calls, self._due = 0, 2.0
+        self._evaluate: Callable[..., Floats] | None = None
+        self._calls, self._due = 0, float(_PLAIN_CALLS)
         self._weighted: list[str] = []
         # Not a bound method, whose cycle would leave a dropped plan to the garbage collector.
-        self._improve: Callable[[RepeatedQuestion, Collection[str]], None] = type(self)._schedule
+        self._improve: Callable[[RepeatedQuestion, Collection[str]], None] = type(self)._multiply
+
+    @cached_property
+    def cost(self) -> float:
+        plan = self._by_tables.plan
+        return (plan.overhead + plan.work / 2) * self.planned.passes
 
     def distributions(
         self, states: Mapping[str, int], weights: Weights = NO_WEIGHTS
@@ -44,9 +61,11 @@ class RepeatedQuestion:
         if self._calls >= self._due:
             self._due, self._weighted = math.inf, sorted(weights)
             self._improve(self, states)
-        if self._evaluate is not None:
-            inputs = [each for name in self._weighted for each in weights[name]] if weights else []
-            cells = self._evaluate(map(states.__getitem__, self._names), inputs)
+        if (evaluate := self._evaluate) is not None:
+            if weights:
+                cells = evaluate(states, [w for name in self._weighted for w in weights[name]])
+            else:
+                cells = evaluate(states)
             if self.planned.goal == "joint":
                 row = cells.tolist()
                 if (total := sum(row)) > AMPLE:
@@ -61,43 +80,158 @@ class RepeatedQuestion:
         shares = (cells / np.bincount(self._owners, cells)[self._owners]).tolist()
         return list(map(shares.__getitem__, self._parts))
 
-    def _schedule(self, observed: Collection[str]) -> None:
+    def _next(
+        self, improve: Callable[[RepeatedQuestion, Collection[str]], None], cost: float
+    ) -> None:
+        self._improve, self._due = improve, self._calls + cost / self.cost
+
+    def _multiply(self, observed: Collection[str]) -> None:
         from bayesdsl.inference.circuit import building_cost
+        from bayesdsl.inference.partial_products import MOST_CELLS, PartialProducts
 
-        plan = self.planned.plan
-        self._improve = RepeatedQuestion._build_circuit
-        self._due = building_cost(plan) / (plan.overhead + plan.work / 2)
-
-    def _build_circuit(self, observed: Collection[str]) -> None:
-        import numpy as np
-
-        from bayesdsl.inference.circuit import circuit_of
-
-        planned = self.planned
-        if planned.plan.work > planned.plan.overhead / 8:
+        planned, plan = self.planned, self.planned.plan
+        if plan.work > plan.overhead / 8:
             with suppress(BayesError):
                 better = PlannedQuestion(
                     planned.graph, observed, planned.goal, planned.limits, repeats=_PLANNED_REPEATS
                 )
                 self._by_tables = planned = min(planned, better, key=lambda each: each.plan.work)
-        size, names, plan = planned.graph.sizes.__getitem__, sorted(observed), planned.plan
+                plan = planned.plan
+                self.cost = (plan.overhead + plan.work / 2) * planned.passes
+        cells = sum(plan.cells) + planned.graph.expanded_cells + MOST_CELLS * len(plan.contractions)
+        if (
+            planned.goal == "joint"
+            and not self._weighted
+            and cells * _MEMORY_PER_CELL < planned.limits.max_memory
+        ):
+            self._evaluate = products = PartialProducts(planned, observed)
+            self.cost = min(self.cost, products.cost)
+        self._next(RepeatedQuestion._start_circuit, building_cost(plan) * planned.passes)
+
+    def _start_circuit(self, observed: Collection[str]) -> None:
+        """A large one is built beside the calls, which then need not wait for it."""
+        from bayesdsl.inference.circuit import building_cost
+
+        build = partial(self._build_circuit, sorted(observed))
+        if building_cost(self._by_tables.plan) * self.planned.passes > _LONGEST_PAUSE:
+            with suppress(RuntimeError):  # There are no threads here.
+                return Thread(target=build, name="bayesdsl circuit", daemon=True).start()
+        return build()
+
+    def _build_circuit(self, names: list[str]) -> None:
+        import numpy as np
+
+        from bayesdsl.inference import jit
+        from bayesdsl.inference.circuit import circuit_of
+
+        planned = self._by_tables
+        size = planned.graph.sizes.__getitem__
         names = [name for name in names if name not in self._weighted]
-        self._names, self._firsts = names, np.cumsum([1, *map(size, names)], dtype=np.intp)[:-1]
+        firsts = np.cumsum([1, *map(size, names)], dtype=np.intp)[:-1]
         widths = [1, *map(size, planned.free)]
         self._owners = np.arange(len(widths)).repeat(widths)
         self._parts = list(map(slice, accumulate(widths, initial=0), accumulate(widths)))
-
-        cost = (plan.overhead + plan.work / 2) * planned.passes
         outputs = partial(_outputs, planned, names, self._weighted)
-        circuit = circuit_of(plan, outputs, planned.limits.max_memory)
-        if circuit is not None and circuit.loop_cost < cost:
-            if circuit.numpy_cost < cost:
-                self._evaluate, cost = partial(circuit.by_levels, self._firsts), circuit.numpy_cost
-            self._improve = partial(RepeatedQuestion._compile, circuit=circuit)
-            self._due = jit.compiling_cost() / cost
+        circuit = circuit_of(planned.plan, outputs, planned.limits.max_memory)
+        if circuit is None or circuit.loop_cost > self.cost:
+            return
 
-    def _compile(self, observed: Collection[str], circuit: Circuit) -> None:
-        self._evaluate = circuit.by_loop(self._firsts) or self._evaluate
+        def use(self: RepeatedQuestion, run: Callable[..., Floats], cost: float) -> None:
+            self._evaluate = lambda states, last=(): run(map(states.__getitem__, names), last)
+            self.cost = cost
+
+        def try_loop(self: RepeatedQuestion, _: Collection[str]) -> None:
+            if loop := circuit.by_loop(firsts, _RETRY_COST):
+                use(self, loop, circuit.loop_cost)
+            else:
+                self._next(self._improve, _RETRY_COST)
+
+        if circuit.numpy_cost < self.cost:
+            use(self, partial(circuit.by_levels, firsts), circuit.numpy_cost)
+        self._next(try_loop, jit.loading_cost())
+
+
+Parts: TypeAlias = list[RepeatedQuestion]
+
+
+class _Indicators(NamedTuple):
+    """`parts` serve any question that observes all that is `always` observed, and only `names`.
+
+    Those map a variable to its indicator or to itself. `gaps` has each indicator's last state.
+    """
+
+    parts: Parts
+    always: frozenset[str]
+    names: dict[str, str]
+    gaps: dict[str, int]
+
+
+class ChangingObservations:
+    """Questions that differ only in what is observed, for which planning costs more than answering.
+
+    A variable that is observed only at times gets an indicator (Darwiche, 2003): a child with one
+    more state, which fits them all and stands for a gap. The indicators are always observed.
+    """
+
+    def __init__(self) -> None:
+        self._ever: frozenset[str] = frozenset()
+        self._always: frozenset[str] | None = None
+        self._indicators: _Indicators | None = None
+        self._familiar, self._due = 0, 2.0
+        self.planning_cost = 0.0
+        """Roughly the nanoseconds of a recent question that had a plan of its own."""
+
+    def served(self, states: Mapping[str, int]) -> tuple[Parts, Mapping[str, int]] | None:
+        """The shared plans and the states to give them, if they serve this question."""
+        if (found := self._indicators) and states.keys() >= found.always:
+            parts, _, names, gaps = found
+            seen = gaps.copy()
+            try:
+                for name, state in states.items():
+                    seen[names[name]] = state
+            except KeyError:
+                return None
+            return parts, seen
+        return None
+
+    def note(self, question: Question, own: Parts, plan: Callable[[Question], Parts]) -> None:
+        """Takes in a question that was planned anew. Plans for all once nothing new turns up."""
+        observed, before = frozenset(question.evidence.states), (self._ever, self._always)
+        cost = sum(p.cost + _PLANNING_COST * len(p.planned.plan.contractions) for p in own)
+        self.planning_cost += (cost - self.planning_cost) / (4 if self.planning_cost else 1)
+        ever = self._ever = self._ever | observed
+        always = self._always = observed if self._always is None else self._always & observed
+        self._familiar = self._familiar + 1 if (ever, always) == before else 0
+        if self._familiar < self._due or ever == always:
+            return
+        due, self._due = self._due, math.inf  # More variables would only make it dearer.
+        network, targets, evidence = question
+        variables, tables = dict(network.variables), dict(network.conditionals)
+        names, gaps = dict(zip(always, always, strict=True)), {}
+        for name in sorted(ever - always):
+            size = len(variables[name].states)
+            names[name] = child = f"{name}{INTERNAL}seen"
+            variables[child], gaps[child] = Variable(child, (*variables[name].states, "")), size
+            rows = [
+                float(seen in (state, size)) for state in range(size) for seen in range(size + 1)
+            ]
+            tables[child] = _Indicator((name,), (size,), size + 1, rows)
+        states = dict.fromkeys(names.values(), 0)
+        with suppress(BayesError):
+            parts = plan(
+                Question(Network(variables, tables), targets, replace(evidence, states=states))
+            )
+            if sum(p.cost - p.planned.plan.overhead / 2 for p in parts) < self.planning_cost:
+                self._indicators, self._due = _Indicators(parts, always, names, gaps), due
+
+
+class _Indicator(Table):
+    @cached_property
+    def array(self) -> Floats:
+        """Not normalised, so that hundreds of them do not make the evidence look unlikely."""
+        import numpy as np
+
+        return np.reshape(self.weights, (-1, self.size))
 
 
 def _outputs(

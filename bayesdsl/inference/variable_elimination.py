@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from bayesdsl.caching import Cache
@@ -23,7 +24,7 @@ from bayesdsl.inference.limits import Limits, too_large
 from bayesdsl.inference.max_product import best_states
 from bayesdsl.inference.plan import CONTRACTION_COST
 from bayesdsl.inference.planned_question import NO_WEIGHTS, Goal, PlannedQuestion, Weights
-from bayesdsl.inference.repeats import RepeatedQuestion
+from bayesdsl.inference.repeats import ChangingObservations, Parts, RepeatedQuestion
 from bayesdsl.inference.sum_product import forward
 from bayesdsl.model.numbers import ONE, ZERO, Number
 from bayesdsl.model.question import Question, Target
@@ -31,6 +32,7 @@ from bayesdsl.model.question import Question, Target
 Chance = TypeVar("Chance")
 _PLANNING_COST = 4 * CONTRACTION_COST
 _WORTH_DIVIDING = 2e7
+_WORTH_OWN_PLAN = 20
 _RIVAL_CELLS = 500
 _NUMBER_BYTES = 400
 
@@ -49,16 +51,14 @@ class VariableElimination:
         return Joint(_over_all_targets(planned, normalised(weights), states), total)
 
     def posterior(self, question: Question) -> list[float]:
-        repeated = self._repeated("joint", question)
-        [found] = repeated.distributions(question.evidence.states, self._weights)
-        return found if repeated.planned.free else _certain(question, question.names[0], 0.0, 1.0)
+        [part], states = self._cheapest("joint", question)
+        [found] = part.distributions(states, self._weights)
+        return found if part.planned.free else _certain(question, question.names[0], 0.0, 1.0)
 
     def marginals(self, question: Question, exact: bool) -> PosteriorMarginals:
-        states, found = question.evidence.states, dict[str, list[Any]]()
-        for part in self._plans(
-            plan_key("marginals", question),
-            lambda: list(map(RepeatedQuestion, _plans_for_marginals(question, self._limits))),
-        ):
+        found = dict[str, list[Any]]()
+        parts, states = self._cheapest("marginals", question, may_share=not exact)
+        for part in parts:
             _, *rows = (
                 map(normalised, part.planned.numbers(states))
                 if exact
@@ -103,12 +103,43 @@ class VariableElimination:
             raise too_large(needed, self._limits.max_memory)
 
     def planned(self, goal: Goal, question: Question) -> PlannedQuestion:
-        return self._repeated(goal, question).planned
+        return self._cheapest(goal, question, may_share=False)[0][0].planned
 
-    def _repeated(self, goal: Goal, question: Question) -> RepeatedQuestion:
-        return self._plans(
-            plan_key(goal, question), lambda: RepeatedQuestion(_plan(goal, question, self._limits))
-        )
+    def _cheapest(
+        self, goal: Goal, question: Question, *, may_share: bool = True
+    ) -> tuple[Parts, Mapping[str, int]]:
+        """Plans, and the states to give them. Shared ones serve until a set's own would pay."""
+        _, targets, known = question
+        own, states = self._plans(plan_key(goal, question), _OwnPlans), known.states
+        if own.parts:
+            return own.parts, states
+        if not may_share or self._weights:
+            own.parts = self._parts(goal, question)
+            return own.parts, states
+        key = goal, targets, known.events, known.likelihoods
+        changing = self._plans(key, ChangingObservations)
+        if own.spent < _WORTH_OWN_PLAN * changing.planning_cost and (
+            found := changing.served(states)
+        ):
+            for part in found[0]:
+                own.spent += part.cost
+            return found
+        own.parts = self._parts(goal, question)
+        if not own.spent:
+            changing.note(question, own.parts, partial(self._parts, goal))
+        return own.parts, states
+
+    def _parts(self, goal: Goal, question: Question) -> Parts:
+        if goal == "marginals":
+            return list(map(RepeatedQuestion, _plans_for_marginals(question, self._limits)))
+        return [RepeatedQuestion(_plan(goal, question, self._limits))]
+
+
+class _OwnPlans:
+    """Those for one set of observed variables, or its nanoseconds so far on shared ones."""
+
+    parts: Parts | None = None
+    spent = 0.0
 
 
 def plan_key(goal: Goal, question: Question) -> Hashable:

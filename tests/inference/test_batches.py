@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 from bayesdsl.diagnostics import BayesError, ImpossibleEvidence
-from bayesdsl.inference import circuit, jit
+from bayesdsl.inference import circuit
 from bayesdsl.inference.engine import Engine
 from bayesdsl.model.conditionals import Parametric, Table
 from bayesdsl.model.distributions.normal import Normal
@@ -27,16 +27,16 @@ from tests.inference.random_models import (
     randoms,
     sizes_of,
 )
+from tests.loops import loops
 
 
 @contextmanager
 def always_compiling():
     """Gives the list of the circuits that have been compiled."""
     played, by_lanes = [], circuit.Circuit.by_lanes
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jit, "compiling_cost", lambda: -math.inf)
+    with pytest.MonkeyPatch.context() as patch, loops(compiled=True):
         patch.setattr(circuit, "_LANE_TERM_COST", 0)
-        patch.setattr(circuit.Circuit, "by_lanes", lambda c: played.append(c) or by_lanes(c))
+        patch.setattr(circuit.Circuit, "by_lanes", lambda *a: played.append(a) or by_lanes(*a))
         yield played
 
 
@@ -132,12 +132,12 @@ def test_one_impossible_row_among_100_000_spoils_no_other():
 
 
 @pytest.mark.parametrize("gaps", [0, 0.2])
-def test_a_compiled_loop_gives_the_same_posteriors(monkeypatch, gaps):
+def test_a_compiled_loop_gives_the_same_posteriors(gaps):
     network, random = grid(5), np.random.default_rng(0)
     columns = {f"g{y}_{x}": random.integers(0, 2, 300) for y in (2, 4) for x in range(5)}
     rows = Rows(300, {n: np.where(random.random(300) < gaps, -1, c) for n, c in columns.items()})
-    monkeypatch.setattr(jit, "compiling_cost", lambda: math.inf)
-    expected = Engine(network).batch(["g1_1", "g3_3"], rows)
+    with loops(compiled=False):
+        expected = Engine(network).batch(["g1_1", "g3_3"], rows)
     with always_compiling() as played:
         found = Engine(network).batch(["g1_1", "g3_3"], rows)
     assert played

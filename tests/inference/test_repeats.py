@@ -1,24 +1,24 @@
 """A question that is asked again and again gets the same answers from its circuit."""
 
 import gc
-import os
-import subprocess
-import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from random import Random
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 
 import bayesdsl
 from bayesdsl.diagnostics import ImpossibleEvidence
-from bayesdsl.inference import circuit, jit
+from bayesdsl.inference import circuit, jit, partial_products, repeats
 from bayesdsl.inference.engine import Engine
+from bayesdsl.inference.planning import find_plan
 from bayesdsl.model.evidence import Evidence
 from tests.inference.random_models import grid, random_evidence, random_network, randoms, sizes_of
+from tests.loops import loops
 
 ROWS = ["{a: 0.2, b: 0.3, c: 0.5}", "{a: 0.9, b: 0.1, c: 0}", "{a: 0.25, b: 0.05, c: 0.7}"]
 
@@ -30,10 +30,10 @@ def outcome(ask, engine, evidence):
         return []
 
 
-@pytest.mark.parametrize("compiling_cost", [1e30, 0.0], ids=["numpy", "compiled"])
-@settings(max_examples=100)
+@pytest.mark.parametrize("compiled", [False, True])
+@settings(max_examples=60)
 @given(randoms)
-def test_answers_stay_those_of_enumeration(compiling_cost, random):
+def test_answers_stay_those_of_enumeration(compiled, random):
     network = random_network(random, most=6)
     evidence, sizes = random_evidence(random, network), sizes_of(network)
     name = random.choice(list(sizes))
@@ -43,14 +43,13 @@ def test_answers_stay_those_of_enumeration(compiling_cost, random):
         return [chance for row in rows for chance in row]
 
     engine, oracle = Engine(network), Engine(network, backend="enumeration")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jit, "compiling_cost", lambda: compiling_cost)
+    with loops(compiled=compiled), patch.object(circuit, "building_cost", lambda _: 2e4):
+        keeping = random.choice([1, 0.7])
         for turn in range(34):
-            seen = replace(
-                evidence, states={n: random.randrange(sizes[n]) for n in evidence.states}
-            )
+            names = [name for name in evidence.states if random.random() < keeping]
+            seen = replace(evidence, states={n: random.randrange(sizes[n]) for n in names})
             found = outcome(ask, engine, seen)
-            if turn >= 30:
+            if turn in (8, 9, 31, 32, 33):
                 assert found == pytest.approx(outcome(ask, oracle, seen), rel=1e-10, abs=1e-220)
 
 
@@ -59,17 +58,38 @@ def cases(count):
     return [Evidence({f"g5_{x}": random.randrange(2) for x in range(6)}) for _ in range(count)]
 
 
-def test_a_circuit_takes_over_while_threads_share_the_engine(monkeypatch):
-    played, by_levels = [], circuit.Circuit.by_levels
-    monkeypatch.setattr(jit, "compiling_cost", lambda: 1e30)
-    monkeypatch.setattr(circuit.Circuit, "by_levels", lambda *a: played.append(1) or by_levels(*a))
-    network, questions = grid(6), cases(200)
-    engine = Engine(network)
-    with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda seen: engine.posterior("g1_1", seen), questions))
-    assert played
-    for seen, chances in zip(questions, found, strict=True):
-        assert chances == pytest.approx(Engine(network).posterior("g1_1", seen), rel=1e-12)
+@pytest.mark.parametrize("stage", ["by_levels", "by_loop"])
+def test_a_circuit_that_is_built_in_a_thread_takes_over_while_threads_ask(monkeypatch, stage):
+    played, method = [], getattr(circuit.Circuit, stage)
+    monkeypatch.setattr(circuit.Circuit, stage, lambda *a: played.append(1) or method(*a))
+    monkeypatch.setattr(repeats, "_LONGEST_PAUSE", 0)
+    network, questions, names = grid(6), cases(40), ["g1_1", "g4_2"]
+    engine, expected = Engine(network), [Engine(network).marginals(names, q) for q in questions]
+    with loops(compiled=stage == "by_loop"), ThreadPoolExecutor(4) as pool:
+        for _ in range(100):
+            has_taken_over = bool(played)
+            found = pool.map(partial(engine.marginals, names), questions)
+            for rows, wanted in zip(found, expected, strict=True):
+                assert all(rows[name] == pytest.approx(wanted[name], rel=1e-12) for name in names)
+            if has_taken_over:
+                break
+    assert has_taken_over
+
+
+@pytest.mark.parametrize("most_cells", [0, 30, 4096])
+def test_changing_observations_share_one_plan(monkeypatch, most_cells):
+    monkeypatch.setattr(partial_products, "MOST_CELLS", most_cells)
+    network, random, plans = grid(4), Random(most_cells), []
+    engine = Engine(network, planner=lambda *a, **k: plans.append(1) or find_plan(*a, **k))
+    for turn in range(150):
+        names = ["g3_3", *random.sample(list(network.variables), random.randrange(9))]
+        seen = Evidence({name: random.randrange(2) for name in names})
+        found = engine.posterior("g1_1", seen)
+        if turn % 3 == 0:
+            assert found == pytest.approx(Engine(network).posterior("g1_1", seen), rel=1e-12)
+    assert len(plans) < 40
+    unusual = Evidence({"g0_0": 1})
+    assert engine.posterior("g1_1", unusual) == Engine(network).posterior("g1_1", unusual)
 
 
 @pytest.mark.parametrize("calls", [1, 100])
@@ -84,16 +104,6 @@ def test_dropped_plans_are_freed_without_the_garbage_collector(calls):
         assert plan() is None
     finally:
         gc.enable()
-
-
-def test_without_numba_the_answers_are_the_same(monkeypatch):
-    monkeypatch.setitem(sys.modules, "numba", None)
-    monkeypatch.setattr(jit, "compiled", jit.compiled.__wrapped__)
-    monkeypatch.setattr(jit, "compiling_cost", lambda: 0.0)
-    assert jit.compiled(sum) is None
-    engine, questions = Engine(grid(6)), cases(60)
-    *_, last = [engine.posterior("g1_1", seen) for seen in questions]
-    assert last == pytest.approx(Engine(grid(6)).posterior("g1_1", questions[-1]), rel=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -119,37 +129,10 @@ def test_each_stage_gives_the_first_answers(monkeypatch, seed):
         monkeypatch.setattr(
             circuit.Circuit, name, lambda *a, m=method: stages.append(m.__name__) or m(*a)
         )
-    monkeypatch.setattr(jit, "compiling_cost", lambda: 2e6)
+    monkeypatch.setattr(circuit, "building_cost", lambda _: 1e5)
     model = bayesdsl.loads(program)
-    for _ in range(25):
-        for seen, expected in zip(givens, first, strict=True):
-            assert outcome(answers, model, seen) == pytest.approx(expected, rel=1e-12)
+    with loops(compiled=True), patch.object(jit, "loading_cost", lambda: 2e5):
+        for _ in range(12):
+            for seen, expected in zip(givens, first, strict=True):
+                assert outcome(answers, model, seen) == pytest.approx(expected, rel=1e-12)
     assert set(stages) == {"by_levels", "by_loop"}
-
-
-@pytest.mark.slow
-def test_a_damaged_or_unwritable_numba_cache_only_costs_time(tmp_path):
-    (tmp_path / "loop.py").write_text(
-        "from bayesdsl.inference import jit\n"
-        "def double(x): return 2 * x\n"
-        "print(jit.compiled(double)(21), len(jit.compiled(double).stats.cache_hits))"
-    )
-    paths = {
-        "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
-        "PYTHONPATH": str(Path(__file__).parents[2]),
-    }
-
-    def run():
-        command = [sys.executable, tmp_path / "loop.py"]
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | paths)
-        return done.stdout.strip() + done.stderr
-
-    assert run() == "42 0"
-    for suffix in ("nbi", "nbc"):
-        [file] = tmp_path.rglob(f"*.{suffix}")
-        file.write_bytes(file.read_bytes()[:40])
-        assert (run(), run()) == ("42 0", "42 1")
-    [index] = tmp_path.rglob("*.nbi")
-    index.unlink()
-    index.mkdir()
-    assert run() == "42 0"

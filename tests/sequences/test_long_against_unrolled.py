@@ -11,13 +11,14 @@ import pytest
 
 from bayesdsl.inference import temporal
 from bayesdsl.inference.engine import Engine
-from bayesdsl.inference.temporal import chain, forward_backward, kernels, trellis
+from bayesdsl.inference.temporal import chain, forward_backward, trellis
 from bayesdsl.model.conditionals import Parametric
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.numbers import natural_log
 from bayesdsl.model.references import Lagged, Step
 from bayesdsl.model.terms import Leaf, combine
 from bayesdsl.model.transforms.unrolling import horizon, up_to
+from tests.loops import loops
 from tests.sequences.random_chains import (
     discrete_names,
     random_chain,
@@ -47,13 +48,12 @@ def case(request):
     with ExitStack() as stack:
         for module, name, choices in [
             (temporal, "ALWAYS_UNROLLED", [0]),
-            (kernels, "_LOADING_COST", [-1, math.inf]),
-            (kernels, "compiling_cost", [lambda: -1]),
             (trellis, "_LARGEST_SQUARE", [0, 2]),
             (chain, "_LONGEST_SEGMENT", [20, 1000, 1000]),
             (forward_backward, "_KEPT_CELLS", [0, 10**9]),
         ]:
             stack.enter_context(patch.object(module, name, random.choice(choices)))
+        stack.enter_context(loops(compiled=random.random() < 0.5))
         yield Case(request.param)
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Generic, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesdsl.inference import jit, sum_product
 from bayesdsl.inference.arithmetic.floats import FLOATS
@@ -20,7 +21,14 @@ from bayesdsl.inference.batch.leaves import (
     RowEvidence,
     TableLeaf,
 )
-from bayesdsl.inference.circuit import LANES, CircuitBuilder, Nodes, building_cost, circuit_of
+from bayesdsl.inference.circuit import (
+    LANES,
+    Circuit,
+    CircuitBuilder,
+    Nodes,
+    building_cost,
+    circuit_of,
+)
 from bayesdsl.inference.factors import FactorGraph
 from bayesdsl.inference.limits import Limits, too_large
 from bayesdsl.model.conditionals import Emission, Floats
@@ -87,7 +95,9 @@ class BatchPlan:
         self._row_cells = sum(self._single.cells) - self._shared_cells
         self.row_cost = self._single.work - shared.work
         self._by_circuit: Callable[[list[Floats]], Floats] | None = None
-        self._rows_so_far, self._tried_circuit = 0, counting
+        self._rows_so_far = 0
+        self._circuit: tuple[Circuit, dict[int, NDArray[np.bool_]]] | tuple[()] | None
+        self._circuit = () if counting else None  # Empty where there is nothing to try.
         self.rows_at_once(FLOATS.cell_bytes)
 
     def _make_leaves(self, question: Question, shape: BatchShape) -> Mapping[str, int]:
@@ -123,9 +133,19 @@ class BatchPlan:
         """Turns to a compiled circuit once the rows so far, and these, would have paid for it."""
         self._rows_so_far += count
         cost = self._rows_so_far * self.row_cost
-        if self._tried_circuit or cost < 2 * building_cost(self._single) + jit.compiling_cost():
-            return
-        self._tried_circuit = True
+        if self._circuit is None and cost > 2 * building_cost(self._single) + jit.loading_cost():
+            self._circuit = self._build_circuit() or ()
+        if self._circuit and self._circuit[0].row_cost < self.row_cost:
+            circuit, masks = self._circuit
+            if evaluate := circuit.by_lanes(max(count * self.row_cost, jit.loading_cost())):
+                self._by_circuit = lambda leaves: evaluate(
+                    np.concatenate([leaves[node][mask[..., 0]] for node, mask in masks.items()])
+                )
+                self.row_cost = circuit.row_cost + 10 * sum(mask.size for mask in masks.values())
+                self._circuit = ()
+
+    def _build_circuit(self) -> tuple[Circuit, dict[int, NDArray[np.bool_]]] | None:
+        """With it come the cells of each leaf that are its inputs."""
         masks = {
             node: np.broadcast_to(
                 leaf.possible() if isinstance(leaf, TableLeaf) else True,
@@ -147,11 +167,7 @@ class BatchPlan:
             return [sum_product.forward(self.plan, builder, leaves)[self.plan.root]]
 
         circuit = circuit_of(self._single, root, self._limits.max_memory) if masks else None
-        if circuit and circuit.row_cost < self.row_cost and (evaluate := circuit.by_lanes()):
-            self._by_circuit = lambda leaves: evaluate(
-                np.concatenate([leaves[node][mask[..., 0]] for node, mask in masks.items()])
-            )
-            self.row_cost = circuit.row_cost + 10 * sum(mask.size for mask in masks.values())
+        return (circuit, masks) if circuit else None
 
     def rows_at_once(self, cell_bytes: int) -> int:
         """Enough to outweigh the work that does not depend on them, if there is room."""

@@ -19,7 +19,7 @@ import numpy as np
 from bayesdsl.inference import DEFAULT_MAX_MEMORY
 from bayesdsl.inference.continuous.equations import Linear, equation
 from bayesdsl.inference.continuous.solution import Unsolved
-from bayesdsl.inference.jit import compiled_if_it_pays
+from bayesdsl.inference.jit import fastest
 from bayesdsl.model.conditionals import Conditional, Floats
 from bayesdsl.model.evidence import Evidence, Positions
 from bayesdsl.model.hybrid import as_hybrid
@@ -94,7 +94,7 @@ def kalman(
 
     stored = np.zeros((steps, kept, held + 1))
     cost = _PYTHON_TERM_COST * steps * (held + size) * held * (size + 1)
-    log_likelihood = compiled_if_it_pays(_passes, cost)(
+    log_likelihood = fastest(_passes, cost)(
         np.array([[row(kind[name]) for name in order] for kind in equations]),
         kinds,
         np.array([places[Lagged(each.name, each.lag - 1)] for each in state], np.intp),
@@ -102,6 +102,9 @@ def kalman(
         _values(evidence, delayed, steps),
         np.array(list(map(row, forms))).reshape(len(forms), held + 2),
         stored,
+        np.zeros((held + 1, held + size * smoothed)),
+        np.zeros((size, size + 1)),
+        np.zeros(len(delayed)),
     )
     found = stored[ahead:, : len(forms)]
     if not math.isfinite(log_likelihood + found[-1].sum() + found[0].sum()):
@@ -206,15 +209,19 @@ def _passes(
     values: Floats,
     terms: Floats,
     stored: Floats,
+    columns: Floats,
+    state: Floats,
+    widest: Floats,
 ) -> float:
     """Fills `stored`, and gives the log likelihood. It smooths if there are rows for the state.
 
     A row of `work` has a weight for each standard normal, then the mean. Its rows are the state,
-    the new variables and, to smooth, the state's own normals, which record the rotations.
+    the new variables and, to smooth, the state's own normals, which record the rotations. The last
+    three arguments are spare room.
     """
     size, count = len(carried), len(terms)
     held, recorded = size + equations.shape[1], stored.shape[1] - count
-    work, state = np.zeros((held + 1, held + recorded)).T, np.zeros((size, size + 1))
+    work = columns.T
 
     def gather(first: int, rows: int, row: int, into: int, start: int, end: int) -> None:
         # From the right, so that a measurement leaves the state triangular.
@@ -229,7 +236,7 @@ def _passes(
                     work[i, column] = (a * q - b * p) * shrink
             work[row, column] = 0.0
 
-    total, largest, widest = 0.0, 0.0, np.zeros(len(measured))
+    total, largest = 0.0, 0.0
     for t in range(len(kinds)):
         kind, active = kinds[t], held
         work[:, :] = 0.0

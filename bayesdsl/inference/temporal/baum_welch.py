@@ -104,7 +104,16 @@ def _transitions(beliefs: RegularBeliefs, axes: Axes) -> Floats:
     beliefs.each_step([*segment.static, *layer.axes], nodes.reshape(segment.steps, -1), layer)
     uses, work = np.zeros(edges.weights.shape), 2 * segment.steps * len(variants) * trellis.terms
     kernel = kernels.prepared(kernels.edge_posteriors, work, trellis.square)
-    kernel(alpha.in_logs, edges, variants, alpha.rows, layer.first, nodes, uses)
+    kernel(
+        alpha.in_logs,
+        edges,
+        variants,
+        alpha.rows,
+        layer.first,
+        nodes,
+        np.empty(uses.shape[1]),
+        uses,
+    )
     cells = sizes.places([*segment.tbn.static, *layer.joint], axes).reshape(len(uses), -1)
     cells = cells[:, trellis.joint_cells[number]]
     uses = uses[:, edges.starts[layer.first] : edges.starts[layer.first + layer.width]]

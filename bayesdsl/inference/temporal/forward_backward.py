@@ -69,7 +69,8 @@ class RegularBeliefs(NamedTuple):
         kernel = kernels.prepared(
             kernels.node_posteriors, 3 * len(out) * cells.size, trellis.square
         )
-        kernel(forward.in_logs, forward.rows, backward, first, trellis.nodes, cells, shares, out)
+        rows, spare = (forward.rows, backward), np.empty(layer.width)
+        kernel(forward.in_logs, *rows, first, trellis.nodes, cells, shares, spare, out)
 
 
 Beliefs: TypeAlias = UnrolledBeliefs | RegularBeliefs

@@ -12,16 +12,14 @@ negative ones.
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Callable, Hashable
-from contextlib import suppress
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
 from typing import Concatenate, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesdsl.inference.jit import compiled, compiling_cost
+from bayesdsl.inference.jit import fastest
 from bayesdsl.model.conditionals import Floats
 
 Ints: TypeAlias = NDArray[np.intp]
@@ -39,9 +37,7 @@ _NEGLIGIBLE_LOG = -40.0
 _TIE = 1e-10
 _MANY_EDGES = 16
 _BELOW_SIGN = (1 << 63) - 1
-# Rough costs in nanoseconds.
-_PYTHON_TERM_COST, _LOADING_COST = 400, 2e7
-_spent: Counter[Hashable] = Counter()
+_PYTHON_TERM_COST = 400  # Roughly, in nanoseconds.
 
 
 class Edges(NamedTuple):
@@ -83,27 +79,7 @@ def prepared(
     kernel: Callable[Concatenate[Square, Arguments], Returned], terms: int, square: Square
 ) -> Callable[Arguments, Returned]:
     """The kernel for this much work: compiled, once all the work so far would have paid for it."""
-    _spent[kernel, square] += terms * _PYTHON_TERM_COST
-    pays = _spent.total() > compiling_cost() and _spent[kernel, square] > _LOADING_COST
-    if not pays:
-        return partial(kernel, square)
-    _register_helpers()
-    # Elsewhere a free order would lose the rounding that is carried along, or would vectorise
-    # the exponentials that are meant to be skipped.
-    in_any_order = ("reassoc", "contract") if kernel in (sum_product, edge_posteriors) else ()
-    fastmath = frozenset(["nsz", "nnan", *in_any_order])
-    fast = compiled(kernel, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True)
-    return partial(fast or kernel, square)
-
-
-@cache
-def _register_helpers() -> None:
-    with suppress(ImportError):
-        from numba.extending import register_jitable
-
-        # These allocate nothing, and counting references to their arrays would slow every node.
-        for helper in (_weighted_sum, _greatest_term, _log_sum, _best_edge):
-            register_jitable(forceinline=True, error_model="numpy", _nrt=False)(helper)
+    return partial(fastest(kernel, terms * _PYTHON_TERM_COST), square)
 
 
 def sum_product(
@@ -279,15 +255,16 @@ def node_posteriors(
     nodes: int,
     cells: Indices,
     shares: Floats,
+    chances: Floats,
     out: Floats,
 ) -> None:
     """Adds to `out[step, cells[case, node]]` the posteriors of the layer that begins at `first`.
 
     They are the normalised products of the `forward` and `backward` rows; with no backward rows
     they are filtered. `shares` are the posteriors of the cases, for all steps or for each.
+    `chances` is spare room.
     """
-    width = len(square) or cells.shape[1]
-    chances, last = np.empty(width), backward.shape[1] - 1
+    width, last = len(square) or cells.shape[1], backward.shape[1] - 1
     for case in range(len(cells)):
         for step in range(len(out)):
             share = shares[case, min(step, shares.shape[1] - 1)]
@@ -323,11 +300,12 @@ def edge_posteriors(
     forward: Floats,
     first: int,
     chances: Floats,
+    terms: Floats,
     out: Floats,
 ) -> None:
     """Shares out the `chances` of the nodes from `first` on among their edges, over all steps."""
     starts, origins, weights = edges
-    nodes, terms = len(starts) - 1, np.empty(len(origins))
+    nodes = len(starts) - 1
     for case, variant in enumerate(variants):
         for step in range(len(chances)):
             for node in range(len(square) or chances.shape[2]):
@@ -363,8 +341,8 @@ def traceback(
     layers: int,
     taken: Ints,
     scores: Floats,
-) -> tuple[int, bool]:
-    """Follows the best path from a cell of the interface. Returns its last cell, and if it ties.
+) -> float:
+    """Follows the best path from a cell of the interface. Returns its last cell, +0.5 if tied.
 
     The edges and `maxima` are those of a backward pass, for the one case of `seen`. Among equal
     edges the least rank wins. `taken` gets the rank that is chosen in each of the first layers at
@@ -390,7 +368,7 @@ def traceback(
                 taken[layer, step], tied = ranks[np.uint64(first + best)], tied or is_tie
             node = (best if size else int(origins[np.uint64(first + best)])) - memory
         cell = -1 - node
-    return cell, tied
+    return cell + 0.5 * tied
 
 
 def _best_edge(scores: Floats, top: float, ranks: Ints, first: int, count: int) -> tuple[int, bool]:
@@ -403,3 +381,11 @@ def _best_edge(scores: Floats, top: float, ranks: Ints, first: int, count: int) 
             if scores[way] >= top - _TIE and ranks[first + way] < ranks[first + best]:
                 best = way
     return best, equals > 1
+
+
+# Elsewhere a free order would lose the rounding that is carried along, or would vectorise the
+# exponentials that are meant to be skipped.
+FAST_MATH = {
+    **dict.fromkeys([max_sum_product, node_posteriors, traceback], ("nsz", "nnan")),
+    **dict.fromkeys([sum_product, edge_posteriors], ("nsz", "nnan", "reassoc", "contract")),
+}

@@ -171,11 +171,11 @@ class _Viterbi:
             ranks[layer.first : layer.first + layer.width] = np.argsort(order)[own]
         edges, taken = trellis.edges(True, True), np.empty((len(labels), segment.steps), np.intp)
         work = segment.steps * trellis.terms // trellis.memory
-        cell, tied = kernels.prepared(kernels.traceback, work, trellis.square)(
+        end = kernels.prepared(kernels.traceback, work, trellis.square)(
             edges,
             NodeWeights(seen.logs, seen.codes, segment.variants[case:]),
             maxima.rows[case],
-            ranks[::-1][edges.origins],
+            ranks[::-1].take(edges.origins),
             cell,
             len(trellis.layers),
             taken,
@@ -185,8 +185,8 @@ class _Viterbi:
             if axis.name in paths:
                 path = paths[axis.name][segment.first - 1 : segment.last]
                 np.take(order, row, out=path, mode="clip")
-        interface = map(int, np.unravel_index(cell, segment.tbn.shape))
-        return dict(zip(segment.after, interface, strict=False)), bool(tied)
+        interface = map(int, np.unravel_index(int(end), segment.tbn.shape))
+        return dict(zip(segment.after, interface, strict=False)), end != int(end)
 
     def _is_chosen(self, name: str) -> bool:
         if isinstance(name, Step):
