@@ -1,9 +1,9 @@
 """Runs a loop as machine code, once the work that it has been given would have paid for that.
 
-A loop takes C-contiguous arrays, named tuples of them, whole numbers, None, and plain tuples, which
-become constants. It returns a float or None, and neither allocates nor raises. A module's
-`FAST_MATH` may name, for each of its loops, the liberties that LLVM can take. Without numba, loops
-stay Python.
+A loop is compiled if it takes C-contiguous arrays, named tuples of them, whole numbers, None, and
+plain tuples, which become constants. It returns a float or None, and neither allocates nor raises.
+A module's `FAST_MATH` may name, for each of its loops, the liberties that LLVM can take. Without
+numba, loops stay Python.
 """
 
 from __future__ import annotations
@@ -64,9 +64,8 @@ def bound(
 def _kind(argument: object, words: list[int]) -> Hashable:
     """All that the machine code depends on. What it reads when it runs is added to `words`."""
     if isinstance(argument, np.ndarray):
-        assert argument.flags.c_contiguous
         words += argument.ctypes.data, *argument.shape
-        return np.ndarray, argument.dtype, argument.ndim
+        return np.ndarray, argument.dtype, argument.ndim, argument.flags.c_contiguous
     if argument is None or type(argument) is tuple:
         return None, argument
     if isinstance(argument, tuple):

@@ -88,6 +88,8 @@ class MachineCode:
 
         def text(kind: Any, *parts: Any) -> str:
             if kind is np.ndarray:
+                if not parts[2]:
+                    raise TypeError("an array is not C-contiguous")
                 address = next(places)
                 shape = "".join(f"words[{next(places)}], " for _ in range(parts[1]))
                 return f"carray(addresses[{address}], ({shape}), np.{parts[0].name})"
