@@ -63,6 +63,8 @@ class Constraints:
 
     def objection(self, parent: str, child: str) -> str | None:
         """The constraint that rules this arrow out, in words."""
+        if not self.forbid and not self.tiers:
+            return None
         for arrow in ((parent, child), (ANY, child), (parent, ANY), (ANY, ANY)):
             if arrow in self._forbidden:
                 return f"forbid has {arrow_text(arrow)}"

@@ -64,6 +64,14 @@ def test_a_cluster_gives_the_same_results(folder, mixed, bayes, program, cluster
     assert cluster.scheduler.n_tasks > before
 
 
+@pytest.mark.slow
+def test_a_cluster_searches_the_resamples_alike(folder, mixed, bayes, cluster):
+    program = 'learn network from "mixed.csv" with bootstrap = 3; show', "--json"
+    alone = bayes("-e", *program)
+    assert '"strength": 1' in alone.out
+    assert bayes("-e", *program, "--cluster", cluster.scheduler_address).out == alone.out
+
+
 def test_an_error_on_a_worker_names_its_row(folder, bayes, cluster):
     folder.write("d.csv", "rain\nyes\nperhaps\n")
     done = bayes(
