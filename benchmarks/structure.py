@@ -3,7 +3,7 @@
     BAYES_CORPUS=folder python benchmarks/structure.py [--samples 3] [--untuned] [NETWORK ...]
 
 Each tool goes from a file of 5,000 sampled rows to a network with tables, in a process that is
-already running. bnlearn needs `Rscript` on the PATH. `--untuned` takes many minutes.
+already running. bnlearn needs `Rscript` on the PATH. `--untuned` takes a few minutes.
 """
 
 import argparse
@@ -104,6 +104,8 @@ def main():
     parser.add_argument("--samples", type=int, default=1)
     parser.add_argument("--untuned", action="store_true")
     arguments, contenders = parser.parse_args(), tools()
+    if arguments.untuned:
+        contenders.pop("pyAgrum greedy", None)  # On barley it fills gigabytes.
     networks = arguments.networks or (UNTUNED if arguments.untuned else TUNED)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
