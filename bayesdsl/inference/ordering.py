@@ -4,6 +4,9 @@ Both eliminate variables one by one from the graph that joins those which share 
 and Friedman, section 9.4.3). Min-size, which they call min-weight, takes the variable whose clique
 has the smallest table, and costs the square of the clique's width a variable. Min-fill takes the
 one that adds the fewest edges, and costs up to the cube. Equal scores go by name.
+
+Simplicial variables, whose neighbours are all joined already, go before any search. That never
+makes an order worse (Bodlaender, Koster and van den Eijkhof, 2005), and often leaves little.
 """
 
 from __future__ import annotations
@@ -16,13 +19,15 @@ from typing import NamedTuple, TypeAlias
 Graph: TypeAlias = dict[str, set[str]]
 # Logarithms are whole numbers of this part of a bit, so that the order of a sum cannot matter.
 _BIT = 1024
+_MOST_BITS = 1000 * _BIT
 HOPELESS = 2.0**64
+_WIDEST_SIMPLICIAL = 24
 
 
 class Order(NamedTuple):
     """The variables of each stage in order, or None if the search passed its ceiling on `terms`.
 
-    `terms` adds up the sizes of the tables of the cliques.
+    `terms` adds up the sizes of the tables of the cliques that depend on the order.
     """
 
     stages: list[list[str]] | None
@@ -41,45 +46,48 @@ class GreedyOrders:
         sizes: Mapping[str, int],
         stages: Sequence[Collection[str]],
     ) -> None:
-        self._scopes = scopes
-        self._stages = list(map(set, stages))
-        self.effort = 0.0
-        bits = {size: round(math.log2(size) * _BIT) for size in set(sizes.values())}
-        self._bits = {name: bits[size] for name, size in sizes.items()}
-
-    def _graph(self) -> tuple[Graph, dict[str, int]]:
-        """Each variable with its neighbours, itself among them, and the bits of that clique."""
         graph: Graph = {}
-        for scope in self._scopes:
+        for scope in scopes:
             for name in scope:
                 if name in graph:
                     graph[name].update(scope)
                 else:
-                    graph[name] = set(scope)
-        bits = self._bits.__getitem__
-        return graph, {name: sum(map(bits, clique)) for name, clique in graph.items()}
+                    graph[name] = {*scope}
+        self._stages = list(map(set, stages))
+        self._simplicial = _without_simplicial(graph, self._stages[0]) if stages else []
+        self.effort = 500.0 * len(self._simplicial)
+        self.core = graph
+        self._bits = {name: round(math.log2(sizes[name]) * _BIT) for name in graph}
+        self._scores: dict[str, int] = {}
+        for name, clique in graph.items():
+            self._scores[name] = sum(map(self._bits.__getitem__, clique))
+
+    def _graph(self) -> tuple[Graph, dict[str, int]]:
+        """Each variable with its neighbours, itself among them, and the bits of that clique."""
+        core = self.core
+        return dict(zip(core, map(set.copy, core.values()), strict=True)), self._scores.copy()
 
     def min_size(self, ceiling: float, *, sweeping: bool = False) -> Order:
         """With `sweeping`, neighbours of what has gone come first, which suits grids."""
         graph, score = self._graph()
-        bits = self._bits.__getitem__
+        bits = self._bits
         stages, terms = list[list[str]](), 0.0
         untouched = 1 << 30 if sweeping else 0
         for stage in self._stages:
             heap = [(score[name] + untouched, name) for name in stage]
             heapify(heap)
-            stages.append(names := [])
+            stages.append(names := [] if stages else self._simplicial.copy())
             for _ in stage:
                 least, name = heappop(heap)
-                while name not in graph or least not in (score[name], score[name] + untouched):
+                while name not in graph or score[name] != least != score[name] + untouched:
                     least, name = heappop(heap)
-                terms += 2.0 ** min(score[name] / _BIT, 1000)
+                terms += 2.0 ** (score[name] / _BIT) if score[name] < _MOST_BITS else math.inf
                 if terms > ceiling:
                     return Order(None, terms)
                 names.append(name)
                 clique = graph.pop(name)
                 clique.remove(name)
-                lost = bits(name)
+                lost = bits[name]
                 width = len(clique)
                 self.effort += 1500 + width * (400 + 20 * width)
                 for neighbour in clique:
@@ -87,7 +95,8 @@ class GreedyOrders:
                     around.remove(name)
                     changed = score[neighbour] - lost
                     if not around >= clique:
-                        changed += sum(map(bits, clique - around))
+                        for other in clique - around:
+                            changed += bits[other]
                         around |= clique
                     score[neighbour] = changed
                     if neighbour in stage:
@@ -126,12 +135,12 @@ class GreedyOrders:
         for stage in self._stages:
             heap = [(fill[name], score[name], name) for name in stage]
             heapify(heap)
-            stages.append(names := [])
+            stages.append(names := [] if stages else self._simplicial.copy())
             for _ in stage:
                 least, size, name = heappop(heap)
                 while name not in graph or least != fill[name] or size != score[name]:
                     least, size, name = heappop(heap)
-                terms += 2.0 ** min(size / _BIT, 1000)
+                terms += 2.0 ** (size / _BIT) if size < _MOST_BITS else math.inf
                 if terms > ceiling:
                     return Order(None, terms)
                 names.append(name)
@@ -153,3 +162,27 @@ class GreedyOrders:
                     if other in stage and other != name:
                         heappush(heap, (fill[other], score[other], other))
         return Order(stages, terms)
+
+
+def _without_simplicial(graph: Graph, stage: set[str]) -> list[str]:
+    """Takes them out of the graph and of the stage, and gives them in order."""
+    order, candidates = [], stage
+    while candidates:
+        names, candidates = sorted(candidates), set()
+        for name in names:
+            clique = graph[name]
+            if len(clique) > _WIDEST_SIMPLICIAL:
+                continue
+            for other in clique:
+                if not graph[other] >= clique:
+                    break
+            else:
+                order.append(name)
+                stage.remove(name)
+                del graph[name]
+                clique.remove(name)
+                for other in clique:
+                    graph[other].remove(name)
+                candidates |= clique
+        candidates &= stage
+    return order

@@ -7,19 +7,19 @@ or to the max-product semiring.
 
 from __future__ import annotations
 
-import math
-from collections import Counter
+from bisect import insort
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from functools import partial
-from heapq import heapify, heappop, heappush
-from itertools import chain, combinations
+from itertools import combinations
 from typing import Literal, NamedTuple, TypeAlias
 
 Axes: TypeAlias = Sequence[int]
 Operator: TypeAlias = Literal["sum", "max", "choose"]
 """To choose is to take the best of one decision. Its last contraction has the whole product as
 `left` and a unit as `right`, so that a policy can later stand in the place of the unit."""
+
+_Stages: TypeAlias = Sequence[tuple[Operator, Collection[str]]]
 
 # Rough costs in nanoseconds. They only weigh one way of working against another.
 CONTRACTION_COST, _CELL_COST, _TERM_COST = 3000, 2.5, 0.15
@@ -51,6 +51,8 @@ class Contraction(NamedTuple):
 
 # Makes one from a tuple. The generated constructor takes three times as long.
 _contraction = partial(tuple.__new__, Contraction)
+# Contractions share these lists, which are never changed.
+_FIRST_AXES = [list(range(count)) for count in range(64)]
 
 
 class Plan:
@@ -65,56 +67,78 @@ class Plan:
         scopes: Sequence[Sequence[str]],
         sizes: Mapping[str, int],
         kept: Sequence[str],
-        stages: Sequence[EliminationStage],
+        stages: _Stages,
     ) -> None:
-        self.sizes = sizes
-        self.kept = list(kept)
-        self._uses = uses = dict(Counter(chain(*scopes, kept)))
-        # A variable goes when its last two nodes meet. A unit gives one that has a single node a
-        # second, and holds one of a later stage back until its turn.
-        held: list[str] = []
-        for number, (operator, names) in enumerate(stages):
-            held += names if number or operator == "choose" else [n for n in names if uses[n] == 1]
-        for name in held:
-            uses[name] += 1
-        self.units: list[Sequence[str]] = [[name] for name in held]
-        if len(kept) > 1:
-            self.units.append([])
-        self.units += [[]] * (2 - len(scopes) - len(self.units))
-        self.scopes = [*scopes, *self.units]
-        size = sizes.__getitem__
-        self.cells = [math.prod(map(size, scope)) for scope in self.scopes]
+        self.sizes, self.kept = sizes, list(kept)
+        self._uses = uses = dict.fromkeys(kept, 1)
+        self.cells: list[int] = []
         self.contractions: list[Contraction] = []
         self.homes: dict[str, int] = {}
         self._terms: list[int] = []
-        self._eliminate(stages)
+        self.scopes: list[Sequence[str]] = []
+        # Each node waits in the bucket of its first variable, and each bucket becomes one node.
+        turns: dict[str, int] = {}
+        for _, names in stages:
+            for name in names:
+                turns[name], uses[name] = len(turns), 0
+        buckets: list[list[int]] = [[] for _ in range(len(turns) + 1)]
+        for name in kept:
+            turns[name] = len(buckets) - 1
+        self._add_leaves(scopes, turns, buckets)
+
+        # A variable goes when its last two nodes meet. A unit gives one that has a single node a
+        # second, and holds one of a later stage back until its turn.
+        self.units: list[Sequence[str]] = []
+        for number, (operator, names) in enumerate(stages):
+            for name in names:
+                if number or uses[name] == 1 or operator == "choose":
+                    self.units.append([name])
+        self.units += [[]] * max(len(kept) > 1, 2 - len(scopes) - len(self.units))
+        if self.units:
+            self._add_leaves(self.units, turns, buckets)
+        self._eliminate(stages, turns, buckets)
         self.root = len(self.scopes) - 1
         self.terms = sum(self._terms)
 
-    def _eliminate(self, stages: Sequence[EliminationStage]) -> None:
-        """Each node waits in the bucket of its first variable, and each bucket becomes one node."""
-        order: list[str] = []
-        operators: list[Operator] = []
-        for stage in stages:
-            order += stage.variables
-            operators += [stage.operator] * len(stage.variables)
-        last, scopes, leaves = len(order), self.scopes, len(self.scopes)
-        turns = dict(zip(order, range(last), strict=True))
-        turns.update(dict.fromkeys(self.kept, last))
-        turn = turns.__getitem__
-        buckets: list[list[int]] = [[] for _ in range(last + 1)]
-        reordering = len(scopes) - 1 if len(self.kept) > 1 else None
-        for node, scope in enumerate(scopes[:reordering]):
-            buckets[min(map(turn, scope)) if scope else last].append(node)
+    def _add_leaves(
+        self, scopes: Sequence[Sequence[str]], turns: Mapping[str, int], buckets: list[list[int]]
+    ) -> None:
+        # Over a handful of names, plain loops are faster than `min`, `map` and `prod`.
+        uses, sizes, cells, last = self._uses, self.sizes, self.cells, len(buckets) - 1
+        for scope in scopes:
+            count, first = 1, last
+            for name in scope:
+                uses[name] += 1
+                count *= sizes[name]
+                if turns[name] < first:
+                    first = turns[name]
+            buckets[first].append(len(cells))
+            cells.append(count)
+        self.scopes += scopes
+
+    def _eliminate(
+        self, stages: _Stages, turns: Mapping[str, int], buckets: list[list[int]]
+    ) -> None:
+        scopes, leaves, last = self.scopes, len(self.scopes), len(buckets) - 1
+        reordering = buckets[last].pop() if len(self.kept) > 1 else None
         operator: Operator = "sum"
-        for bucket, operator in zip(buckets, operators, strict=False):
-            if bucket:
+        for operator, names in stages:
+            for name in names:
+                if not (bucket := buckets[turns[name]]):
+                    continue
                 if operator == "choose":
                     unit = max(filter(leaves.__gt__, bucket))
                     bucket.remove(unit)
-                    bucket[:] = self._join_all(bucket, operator), unit
-                node = self._join_all(bucket, operator)
-                buckets[min(map(turn, scopes[node])) if scopes[node] else last].append(node)
+                    bucket = [self._join_all(bucket, operator), unit]
+                if len(bucket) == 2:
+                    node = self._join(bucket[0], bucket[1], operator)
+                else:
+                    node = self._join_all(bucket, operator)
+                first = last
+                for other in scopes[node]:
+                    if turns[other] < first:
+                        first = turns[other]
+                buckets[first].append(node)
         node = self._join_all(buckets[last], operator)
         if reordering is not None:
             # A last product with the empty unit puts the axes of the root in the order of `kept`.
@@ -128,21 +152,31 @@ class Plan:
         if len(bucket) < 3:
             return self._join(bucket[0], bucket[1], operator) if len(bucket) == 2 else bucket[0]
         cells = self.cells
-        heap = [(cells[node], node) for node in bucket]
-        heapify(heap)
-        while len(heap) > 1:
-            if 2 < len(heap) <= 12 and max(heap)[0] * heap[1][0] > _WORTH_CHOOSING_PAIRS:
-                pair = min(combinations(heap, 2), key=self._product_cells)
-                heap = sorted(entry for entry in heap if entry not in pair)
-                node = self._join(pair[0][1], pair[1][1], operator)
+        bucket.sort(key=cells.__getitem__, reverse=True)
+        while len(bucket) > 2:
+            left, right = bucket.pop(), bucket[-1]
+            # No pair is better than the two smallest, if one of them covers the other.
+            if (
+                cells[bucket[0]] * cells[right] > _WORTH_CHOOSING_PAIRS
+                and len(bucket) < 12
+                and self._product_cells((right, left)) > cells[right]
+            ):
+                bucket.append(left)
+                left, right = min(combinations(bucket[::-1], 2), key=self._product_cells)
+                bucket.remove(left)
+                bucket.remove(right)
             else:
-                node = self._join(heappop(heap)[1], heappop(heap)[1], operator)
-            heappush(heap, (cells[node], node))
-        return heap[0][1]
+                bucket.pop()
+            node = self._join(left, right, operator)
+            if cells[node] <= cells[bucket[-1]]:
+                bucket.append(node)
+            else:
+                insort(bucket, node, key=lambda each: -cells[each])
+        return self._join(bucket[1], bucket[0], operator)
 
-    def _product_cells(self, pair: tuple[tuple[int, int], tuple[int, int]]) -> int:
-        (cells, left), (_, right) = pair
-        scope = self.scopes[left]
+    def _product_cells(self, pair: tuple[int, int]) -> int:
+        left, right = pair
+        scope, cells = self.scopes[left], self.cells[left]
         for name in self.scopes[right]:
             if name not in scope:
                 cells *= self.sizes[name]
@@ -150,32 +184,36 @@ class Plan:
 
     def _join(self, left: int, right: int, operator: Operator) -> int:
         """Adds the contraction that eliminates the variables which no other node has."""
-        scopes, cells, uses, sizes = self.scopes, self.cells, self._uses, self.sizes
+        scopes, cells, uses = self.scopes, self.cells, self._uses
         if cells[left] < cells[right]:
             left, right = right, left
-        left_scope = scopes[left]
-        scope = list(left_scope)
-        right_axes, gone = [], []
-        terms = cells[left]
+        scope = scopes[left]
+        width = count = len(scope)
+        terms, right_axes = cells[left], []
+        gone: tuple[int, ...] = ()
         for name in scopes[right]:
-            if name in left_scope:
-                axis = left_scope.index(name)
+            if name not in scope:
+                right_axes.append(count)
+                scope = [*scope, name]
+                count += 1
+                terms *= self.sizes[name]
+            else:
+                right_axes.append(axis := scope.index(name))
                 if uses[name] == 2:
-                    gone.append(axis)
+                    gone += (axis,)
                     self.homes[name] = right
                 else:
                     uses[name] -= 1
-            else:
-                axis = len(scope)
-                scope.append(name)
-                terms *= sizes[name]
-            right_axes.append(axis)
         self._terms.append(terms)
-        axes = list(range(len(scope)))
-        left_axes = axes[: len(left_scope)]
-        for axis in sorted(gone, reverse=True) if len(gone) > 1 else gone:
-            terms //= sizes[scope.pop(axis)]
-            del axes[axis]
+        if count < 64:
+            left_axes, axes = _FIRST_AXES[width], _FIRST_AXES[count]
+        else:
+            left_axes, axes = list(range(width)), list(range(count))
+        if gone:
+            scope, axes = [*scope], axes.copy()
+            for axis in sorted(gone, reverse=True) if len(gone) > 1 else gone:
+                terms //= self.sizes[scope.pop(axis)]
+                del axes[axis]
         node = len(scopes)
         scopes.append(scope)
         cells.append(terms)

@@ -9,17 +9,18 @@ question always gets the same plan.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from bayesdsl.inference.limits import too_large
 from bayesdsl.inference.ordering import HOPELESS, GreedyOrders, Order
-from bayesdsl.inference.plan import EliminationStage, Plan
+from bayesdsl.inference.plan import EliminationStage, Operator, Plan
 
 # Rough costs in nanoseconds.
 _LONGEST_SEARCH, _LAST_TRY = 1e9, 2e8
 _WORTH_SEARCHING, _WORTH_SWEEPING = 5, 10
-_ANY_ORDER = 64
+_ANY_ORDER = 4096
+"""With so few joint states, it is enough to take the variables of the fewest factors first."""
 
 
 def find_plan(
@@ -35,16 +36,24 @@ def find_plan(
 
     Variables that are neither kept nor in a stage are summed out before the first stage.
     """
-    rest = set(chain(*scopes)).difference(kept, *[stage.variables for stage in stages])
-    stages = [stage for stage in (EliminationStage("sum", rest), *stages) if stage.variables]
+    mentions = [*chain.from_iterable(scopes)]
+    rest = {*mentions}
+    is_tiny = len(rest) < 12 and math.prod(map(sizes.__getitem__, rest)) <= _ANY_ORDER
+    rest.difference_update(kept)
+    operators: list[Operator] = []
+    groups: list[Collection[str]] = []
+    for _, names in stages:
+        rest.difference_update(names)
+    for operator, names in (("sum", rest), *stages):
+        if names:
+            operators.append(operator)
+            groups.append(names)
 
     def plan_for(order: Iterable[list[str]]) -> Plan:
-        operators = [stage.operator for stage in stages]
-        return Plan(scopes, sizes, kept, list(map(EliminationStage, operators, order)))
+        return Plan(scopes, sizes, kept, [*zip(operators, order)])  # noqa: B905
 
-    groups = [stage.variables for stage in stages]
-    if len(sizes) < 12 and math.prod(map(sizes.__getitem__, chain(kept, *groups))) <= _ANY_ORDER:
-        return plan_for(map(sorted, groups))
+    if is_tiny:
+        return plan_for([sorted(sorted(names), key=mentions.count) for names in groups])
     greedy = GreedyOrders(scopes, sizes, groups)
     first = greedy.min_size(HOPELESS)
     if first.stages is not None and first.terms * passes < _WORTH_SEARCHING * greedy.effort:
@@ -85,11 +94,11 @@ def _orders(
         swept = greedy.min_size(min(best.terms, HOPELESS), sweeping=True)
         best = best if swept.stages is None else swept
     # A kept variable, such as the rows of a batch, would weigh so much that nothing else counted.
-    plain = {**sizes, **{name: min(sizes[name], 4) for name in kept}}
+    plain = {name: min(sizes[name], 4) if name in kept else sizes[name] for name in greedy.core}
     found = greedy.min_fill(min(best.terms, HOPELESS), plain)
     best = best if found.stages is None else found
     yield best
-    random, names, least = Random(0), sorted(sizes), best.terms
+    random, names, least = Random(0), sorted(plain), best.terms
     while True:
         power, noise = random.choice((0, 0.5, 1, 1)), random.choice((0.1, 0.4, 1))
         weights = {n: int(64 * plain[n] ** power * (1 + noise * random.random())) for n in names}

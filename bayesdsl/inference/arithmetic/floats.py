@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from bayesdsl.inference.arithmetic.exact import peaks
-from bayesdsl.inference.arithmetic.matrices import Matrices
+from bayesdsl.inference.arithmetic.matrices import Matrices, einsum
 from bayesdsl.inference.arithmetic.protocols import ArrayArithmetic
 from bayesdsl.inference.factors import Factor, Index
 from bayesdsl.inference.plan import Axes, Operator
@@ -16,11 +15,7 @@ from bayesdsl.model.conditionals import Floats
 from bayesdsl.model.numbers import Inexact, Number
 
 _SMALL_OPERANDS = 160
-_SMALL_PRODUCT = 2048
-# The checks around the C function take as long as a small product, so it is called without them.
-_einsum: Callable[..., Floats] = getattr(
-    inspect.getmodule(inspect.unwrap(np.einsum)), "c_einsum", np.einsum
-)
+_SMALL_PRODUCT = 1024
 
 
 class FloatArithmetic(ArrayArithmetic[Floats]):
@@ -50,18 +45,24 @@ class FloatArithmetic(ArrayArithmetic[Floats]):
         operator: Operator = "sum",
     ) -> Floats:
         # Small tables are bound by the cost of a call, and these calls are cheaper than einsum.
-        if a_axes == axes and (b_axes == axes or not b_axes):
-            return a * b
-        if operator == "max" and (gone := [axis for axis in a_axes if axis not in axes]):
+        if a_axes == axes:
+            if b_axes == axes or not b_axes:
+                return a * b
+        elif operator == "max" and (gone := [axis for axis in a_axes if axis not in axes]):
             return _maximum(a, a_axes, b, b_axes, axes, gone)
-        if a.size + b.size < _SMALL_OPERANDS:
-            if len(b_axes) == 1 and a_axes and b_axes[0] == a_axes[-1]:
-                if a_axes == axes:
-                    return a * b
-                if a_axes[:-1] == axes:
-                    return a.dot(b)  # type: ignore[no-any-return]
-            return _einsum(a, a_axes, b, b_axes, axes)
-        return _contract_large(a, a_axes, b, b_axes, axes)
+        terms = a.size
+        if terms * b.size > _SMALL_PRODUCT:
+            for axis, size in zip(b_axes, b.shape):  # noqa: B905
+                if axis not in a_axes:
+                    terms *= size
+            if terms > _SMALL_PRODUCT:
+                return Matrices(a, a_axes, b, b_axes, axes).product()
+        if len(b_axes) == 1 and len(axes) < len(a_axes) < 4:
+            if b_axes[0] == a_axes[-1] and a_axes[:-1] == axes:
+                return a.dot(b)  # type: ignore[no-any-return]
+            if len(axes) == 1 and b_axes[0] == a_axes[0] and axes[0] == a_axes[1]:
+                return b.dot(a)  # type: ignore[no-any-return]
+        return einsum(a, a_axes, b, b_axes, axes)
 
     def select(self, table: Floats, index: Index) -> Floats:
         return table[index]
@@ -106,16 +107,6 @@ RELIABLE = 1e-270
 def _maximum(a: Floats, a_axes: Axes, b: Floats, b_axes: Axes, axes: Axes, gone: Axes) -> Floats:
     if a.size + b.size >= _SMALL_OPERANDS:
         return Matrices(a, a_axes, b, b_axes, axes).maximum()
-    terms = _einsum(a, a_axes, b, b_axes, [*gone, *axes])
+    terms = einsum(a, a_axes, b, b_axes, [*gone, *axes])
     greatest: Floats = np.maximum.reduce(terms, tuple(range(len(gone))))
     return greatest
-
-
-def _contract_large(a: Floats, a_axes: Axes, b: Floats, b_axes: Axes, axes: Axes) -> Floats:
-    terms = a.size
-    for axis, size in zip(b_axes, b.shape, strict=True):
-        if axis not in a_axes:
-            terms *= size
-    if terms < _SMALL_PRODUCT:
-        return _einsum(a, a_axes, b, b_axes, axes)
-    return Matrices(a, a_axes, b, b_axes, axes).product()
