@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from bayesdsl.model.deferred import counts_in
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.linear import addends
-from bayesdsl.model.numbers import ONE, ZERO, Inexact, Number
+from bayesdsl.model.numbers import ONE, ZERO, Inexact, Number, added
 from bayesdsl.model.question import Target
 from bayesdsl.model.references import Twin
 from bayesdsl.model.term_values import defined
@@ -21,6 +21,7 @@ from bayesdsl.model.terms import (
     Term,
     Threshold,
     Value,
+    as_number,
     atoms,
     evaluate,
     rewrite,
@@ -65,11 +66,11 @@ def mean_of(engine: Engine, term: Term, evidence: Evidence, *, exact: bool = Tru
         from bayesdsl.analysis.count_means import mean_over_counts
 
         return mean_over_counts(engine, term, evidence, partial(mean_of, exact=exact))
-    return sum(map(mean, distributions(engine, addends(term), evidence, exact)), ZERO)
+    return as_number(added(*map(mean, distributions(engine, addends(term), evidence, exact))))
 
 
 def mean(masses: Masses) -> Number:
-    return sum((value * chance for value, chance in masses.items()), ZERO)
+    return as_number(added(*(value * chance for value, chance in masses.items())))
 
 
 def distributions(

@@ -19,7 +19,7 @@ from bayesdsl.model.diagrams import term_diagram
 from bayesdsl.model.formulas import defined_by, values_of
 from bayesdsl.model.intervals import whole_values
 from bayesdsl.model.names import quoted
-from bayesdsl.model.numbers import Inexact, number_label
+from bayesdsl.model.numbers import number_label
 from bayesdsl.model.references import STEPS, Member, Step, declared_name
 from bayesdsl.model.term_values import defined, state_label
 from bayesdsl.model.terms import Leaf, Term, Undefined, evaluate
@@ -266,7 +266,7 @@ def variable_of_term(
         numbers = [defined(value, node.span) for value in values]
         labels = list(map(number_label, numbers))
         distinct = tuple(dict.fromkeys(map(number_label, sorted(numbers))))
-        variable = Variable(name, distinct, is_rounded=any(isinstance(n, Inexact) for n in numbers))
+        variable = Variable(name, distinct)
     sizes = tuple(len(layer[0]) for layer in diagram.layers)
     states = tuple(variable.positions[label] for label in labels)
     return variable, Deterministic(parents, sizes, len(variable.states), diagram, states)

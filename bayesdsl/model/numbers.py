@@ -10,7 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache, partial, total_ordering
 from itertools import product
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from bayesdsl.diagnostics import BayesError, error
 
@@ -222,6 +222,12 @@ def half_unit(numeral: str) -> Fraction:
     return parse_numeral(f"5e{int(exponent or 0) - places - 1}")
 
 
+class RoundedLabel(str):
+    """The first digits of a number such as `sqrt(2)`. As a state, it stands for all of them."""
+
+    number: Inexact
+
+
 def label_value(label: str) -> Fraction | None:
     """The number that a state's label spells (`2`, `0.50`, `1/3`), if it spells one."""
     if len(label) < 19 and label.isascii() and label.isdigit():
@@ -244,7 +250,10 @@ def exact_text(number: Fraction) -> str:
 def number_label(number: Number) -> str:
     """A number as a program would write it, with nothing lost: `2`, `0.25`, `1/3`."""
     if isinstance(number, Inexact):
-        return rounded_text(number, 15)
+        label = RoundedLabel(rounded_text(number, 15))
+        label.number = number
+        is_whole = label.lstrip("-").isdigit() and not added(number, -Fraction(label))
+        return str(label) if is_whole else label
     if number.denominator == 1:
         return exact_text(number)
     written = to_decimal(number)
@@ -303,6 +312,14 @@ def square_root(number: Number) -> Number:
 def as_fraction(number: Number) -> Fraction:
     """The exact value of what is stored."""
     return parse_numeral(str(number.decimal)) if isinstance(number, Inexact) else number
+
+
+def added(*numbers: Any) -> Number | int:
+    """Their sum. What is left of `sqrt(2)^2 - 2` is only rounding, and counts as 0."""
+    total: Number | int = sum(numbers)
+    if type(total) is Inexact and abs(total) <= max(map(abs, numbers)) * _ROUNDING:
+        return Inexact(0)
+    return total
 
 
 def rounded_down(number: Number | int) -> int:

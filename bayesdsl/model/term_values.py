@@ -6,7 +6,7 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from bayesdsl.diagnostics import Span, error
-from bayesdsl.model.numbers import Number, label_value, number_label
+from bayesdsl.model.numbers import Number, RoundedLabel, label_value, number_label
 from bayesdsl.model.terms import Undefined, Value, as_number
 from bayesdsl.model.variables import BOOLEAN
 
@@ -29,7 +29,7 @@ def state_label(value: Value) -> str:
 
 
 def state_value(label: str) -> Value:
-    number = label_value(label)
+    number = label.number if isinstance(label, RoundedLabel) else label_value(label)
     return label if number is None else compact(number)
 
 

@@ -9,7 +9,15 @@ from fractions import Fraction
 from itertools import chain, compress
 from typing import Any, NamedTuple, TypeAlias
 
-from bayesdsl.model.numbers import FUNCTIONS, Inexact, Number, power, rounded_down, within_limit
+from bayesdsl.model.numbers import (
+    FUNCTIONS,
+    Inexact,
+    Number,
+    added,
+    power,
+    rounded_down,
+    within_limit,
+)
 
 
 class Undefined(NamedTuple):
@@ -59,7 +67,7 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
     "and": lambda *values: all(values),
     "or": lambda *values: any(values),
     "indicator": int,
-    "+": lambda *values: sum(values),
+    "+": added,
     "negative": operator.neg,
     "*": lambda left, right: within_limit(left * right),
     "/": lambda left, right: within_limit(as_number(left) / right),
@@ -202,6 +210,15 @@ def equals(count: str, value: int) -> Term:
     return Operation("=", (ValueOf(count), Constant(value)))
 
 
+def _are_alike(left: Value, right: Value) -> bool:
+    """Whether they differ by no more than rounding."""
+    return (
+        isinstance(left, int | Number)
+        and isinstance(right, int | Number)
+        and not added(left, -right)
+    )
+
+
 def calculate(operator: str, values: Iterable[Value]) -> Value:
     operands = list(values)
     if operator == "select" and isinstance(place := operands[0], int | Fraction):
@@ -212,6 +229,8 @@ def calculate(operator: str, values: Iterable[Value]) -> Value:
     for value in operands:
         if isinstance(value, Undefined):
             return value
+        if type(value) is Inexact and operator in COMPARISONS and _are_alike(*operands):
+            return COMPARISONS[operator](0, 0)
     try:
         return _OPERATIONS[operator](*operands)
     except ArithmeticError:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import product
 from typing import Literal, NamedTuple
 
 from bayesdsl.model.names import spell_state, spell_variable
-from bayesdsl.model.numbers import Number, label_value, number_label
+from bayesdsl.model.numbers import Inexact, Number, RoundedLabel, label_value, number_label
 
 BOOLEAN = ("true", "false")
 MAX_COUNT = 10**15
@@ -47,8 +47,6 @@ class Variable:
     highest: Cut | None = None
     is_open: bool = False
     """The states are the numbers that one step can reach. Another step may reach others."""
-    is_rounded: bool = field(default=False, compare=False)
-    """The states of this utility spell numbers such as `exp(1)`, and only to so many digits."""
     is_hidden: bool | None = None
     """Whether no data speak of it. None leaves that to `learn`."""
 
@@ -72,13 +70,19 @@ class Variable:
 
     @cached_property
     def values(self) -> tuple[Fraction, ...] | None:
-        """The states as numbers, if all of them are."""
+        """The numbers that the states spell, if all of them do."""
         return _numbers(self.states)[0] or None
 
-    @property
-    def compact_values(self) -> tuple[int | Fraction, ...]:
-        """The same as terms hold them, with whole numbers as `int`."""
-        return _numbers(self.states)[1]
+    @cached_property
+    def compact_values(self) -> tuple[int | Number, ...]:
+        """The numbers as terms hold them: whole ones as `int`, and rounded ones with all digits."""
+        spelt = _numbers(self.states)[1]
+        if RoundedLabel not in set(map(type, self.states)):
+            return spelt
+        return tuple(
+            s.number if isinstance(s, RoundedLabel) else n
+            for s, n in zip(self.states, spelt, strict=False)
+        )
 
     @cached_property
     def _positions_by_value(self) -> dict[Number, int]:
@@ -114,7 +118,10 @@ class Variable:
                 else None
             )
         if not self.cuts:
-            return self._positions_by_value.get(value)
+            position = self._positions_by_value.get(value)
+            if position is None and isinstance(value, Inexact):
+                return self.positions.get(number_label(value))
+            return position
         is_too_low = self.lowest and not self.lowest.is_below(value)
         if is_too_low or (self.highest and self.highest.is_below(value)):
             return None

@@ -21,7 +21,7 @@ from bayesdsl.checker.table_messages import Gap, Overlap, TableCases, UtilityHea
 from bayesdsl.diagnostics import BayesError, Span, error, located_at
 from bayesdsl.model.conditionals import Conditional, Deterministic
 from bayesdsl.model.names import spell_state, spell_variable
-from bayesdsl.model.numbers import Inexact, number_label
+from bayesdsl.model.numbers import number_label
 from bayesdsl.model.terms import TRUE, Constant, Leaf, Term, Undefined, as_number, combine
 from bayesdsl.model.variables import Variable
 from bayesdsl.syntax import ast
@@ -133,8 +133,7 @@ def _from_rules(
     if tried is not rules:
         return _as_formula(draft, head.name, rules, rows[0].head.span)
     labels = [_label(cases, outcome, found[0]) for outcome, found in enumerate(used)]
-    is_rounded = any(isinstance(found[0].values[0], Inexact) for found in used)
-    variable = Variable(head.name, tuple(sorted(set(labels), key=Fraction)), is_rounded=is_rounded)
+    variable = Variable(head.name, tuple(sorted(set(labels), key=Fraction)))
     names, sizes = tuple(p.name for p in parents), tuple(len(p.states) for p in parents)
     states = tuple(map(variable.positions.__getitem__, labels))
     return variable, Deterministic(names, sizes, len(variable.states), diagram, states)

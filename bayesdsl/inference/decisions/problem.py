@@ -21,11 +21,11 @@ from bayesdsl.model.formulas import formula_of, term_of
 from bayesdsl.model.linear import addends
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network, reachable
-from bayesdsl.model.numbers import ZERO, Inexact, Number, to_decimal
+from bayesdsl.model.numbers import ZERO, Number
 from bayesdsl.model.question import Question
 from bayesdsl.model.references import Twin
 from bayesdsl.model.term_values import defined
-from bayesdsl.model.terms import Term, as_number
+from bayesdsl.model.terms import Term
 
 _MOST_TABULATED = _MOST_COPIES = 20_000
 
@@ -234,18 +234,9 @@ def _requisite(
     return reached
 
 
-def utility_values(network: Network, name: str) -> Sequence[Number | int]:
-    """Those of its states. A label rounds a number such as `exp(1)`, which must not seem exact."""
-    variable, formula = network.variables[name], formula_of(network.conditionals[name])
-    calculated = formula.values if formula else ()
-    is_rounded = variable.is_rounded or any(isinstance(value, Inexact) for value in calculated)
-    values = variable.compact_values
-    return [Inexact(to_decimal(as_number(value))) for value in values] if is_rounded else values
-
-
 def finite_payoffs(network: Network, name: str) -> list[Payoff]:
     """Those of a utility with states. The addends of a large formula each get a small table."""
-    table, values = network.conditionals[name], utility_values(network, name)
+    table, values = network.conditionals[name], network.variables[name].compact_values
     if type(table) is Deterministic and len(set(table.parents)) == len(table.parents):
         if len(table.parents) > 2 and formula_of(table):
             parts = addends(term_of(table))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, partial
 from itertools import product
 from typing import NamedTuple, TypeAlias
@@ -106,7 +107,7 @@ class TwinTable:
         draw = law.family(*numbers) if isinstance(law, Draw) else None
         assert isinstance(draw, DiscreteDistribution)
         first, last = draw.support
-        ks = self.variable.compact_values or [state == "true" for state in self.variable.states]
+        ks = self.variable.values or [Fraction(state == "true") for state in self.variable.states]
         inside = (first <= k and (last is None or k <= last) and k == int(k) for k in ks)
         return tuple(
             draw.mass(int(k)) if is_in else ZERO for k, is_in in zip(ks, inside, strict=True)
