@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bayesdsl.data.pieces import Array
-from bayesdsl.inference.jit import compiled_if_it_pays
+from bayesdsl.inference.jit import bound
 
 _MOST_ROUNDS, _REMEMBERED = 300, 10
 
@@ -72,12 +72,12 @@ class Sparse(NamedTuple):
         return self._gathered(residuals, self.rows, self.features, self.width)
 
     def _gathered(self, source: Array, origins: Array, ends: Array, size: int) -> Array:
-        loop = compiled_if_it_pays(_gather, 4 * len(source) * len(ends))
-        if loop is _gather:
-            return np.array([np.bincount(ends, row[origins] * self.values, size) for row in source])
         total = np.zeros((size, len(source)))
         places = origins.view(np.uintp), ends.view(np.uintp)
-        loop(len(source), source.T.ravel(), *places, self.values, total.ravel())
+        arguments = len(source), source.T.ravel(), *places, self.values, total.ravel()
+        if (loop := bound(_gather, arguments, 4 * len(source) * len(ends))) is None:
+            return np.array([np.bincount(ends, row[origins] * self.values, size) for row in source])
+        loop()
         return total.T
 
 
