@@ -63,6 +63,13 @@ def test_the_features_keep_their_own_distribution(of_echoes):
     assert not said(of_echoes, "stray")
 
 
+def test_explain_gives_each_linked_measurement_its_share(of_echoes):
+    [working] = of_echoes.run("explain P(kind = 1 | a = 2, b = 2, c = 2)")
+    _, first, *others = working.odds.shifts
+    assert float(first.factor) == pytest.approx(np.exp(1.5 * 1.25 / 1.09), rel=0.2)
+    assert [float(shift.factor) for shift in others] == pytest.approx([1, 1], abs=0.2)
+
+
 def test_gaps_in_the_rows_to_learn_from_do_no_harm():
     columns, draw = echoes(2000)[0], np.random.default_rng(2)
     for name in "abc":

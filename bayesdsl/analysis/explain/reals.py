@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bayesdsl.analysis import answers
+from bayesdsl.analysis.explain.odds import odds_of
+from bayesdsl.analysis.explain.problem import Problem
 from bayesdsl.checker.conditions import Condition
 from bayesdsl.checker.queries import Expectation, Probability, Query, terms_of, varied
 from bayesdsl.checker.summaries import Moment, Quantile
@@ -28,7 +30,7 @@ from bayesdsl.render.maths import Equation, Maths
 from bayesdsl.render.numbers import DEFAULT_DIGITS
 from bayesdsl.results.explanation import Explanation, worked
 from bayesdsl.results.explanation.common import symbol
-from bayesdsl.results.explanation.derivation import Display
+from bayesdsl.results.explanation.derivation import Display, Odds
 from bayesdsl.results.explanation.notation import Item, Notation, Working, apply, total
 from bayesdsl.runtime.state import State
 from bayesdsl.syntax.printer import expression_text, list_text
@@ -68,7 +70,26 @@ def explanation(state: State, question: Query) -> Explanation:
         for step in steps
     ):
         displays.append(derivation.integral(question, subject, is_updated=bool(displays)))
-    return replace(found, displays=tuple(displays), steps=tuple(steps))
+    odds = _odds_of_a_class(state, question, subject)
+    return replace(found, displays=tuple(displays), steps=tuple(steps), odds=odds)
+
+
+def _odds_of_a_class(state: State, question: Query, subject: str) -> Odds | None:
+    """Where, as in a classifier, each finding is the value of a child of what is asked about."""
+    if not isinstance(question, Probability):
+        return None
+    network, evidence = state.network, state.evidence_under(question.condition)
+    asked = {*question.event.variables, *(variable.name for variable in question.targets)}
+    if (
+        evidence.events
+        or not asked.isdisjoint(network.reals)
+        or not {*asked, *evidence.variables} <= network.variables.keys()
+        or not all(asked <= set(network.parents(name)) for name in evidence.variables)
+    ):
+        return None
+    with suppress(BayesError):
+        return odds_of(Problem(state, question, subject))
+    return None
 
 
 def of_density(state: State, condition: Condition, term: Term, found: DensityResult) -> Explanation:

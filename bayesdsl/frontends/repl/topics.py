@@ -362,9 +362,9 @@ TOPICS = {
     ),
     "learn": Topic(
         "get the numbers from data",
-        """Each column becomes a variable. Besides naive_bayes( ), there are classifier( ),
-        `network`, and `tables` for the variables that you have declared. The example reads the
-        file that `:help sample` writes.""",
+        """Each column becomes a variable. Besides naive_bayes( ), there are classifier( ) for
+        probabilities that are not overconfident, `network`, and `tables` for the variables that
+        you have declared. The example reads the file that `:help sample` writes.""",
         """
         learn naive_bayes(uber) from "cases.csv" with holdout = 30%, seed = 0
         P(uber | witness)
