@@ -1,11 +1,14 @@
 """A thousand questions to a fresh model beside pyAgrum, counted from the first call.
 
 Run it as `python benchmarks/repeats.py [NETWORK ...]` with `BAYES_CORPUS` set. Each job runs in a
-fork that has not loaded numba. pyAgrum keeps its fastest engine alive, and where it would take
-long, the time of its first questions is scaled up; `--long` lets it answer all.
+fork that has no compiled loop yet. pyAgrum keeps its fastest engine alive, and where it would take
+long, the time of its first questions is scaled up; `--long` lets it answer all. `--cpu` counts
+CPU time, and `SEED` in the environment picks other questions.
 """
 
+import gc
 import json
+import math
 import os
 import sys
 import tempfile
@@ -18,14 +21,16 @@ import pyagrum
 from timing import confined, duration, geometric_mean, print_table
 
 import bayesdsl
+from bayesdsl import grammars
 from bayesdsl.formats import read_model, write_model
+from bayesdsl.inference.circuit import Circuit
 from bayesdsl.inference.engine import Engine
 from bayesdsl.model.evidence import Evidence
 
 NETWORKS = "asia sachs child insurance alarm hailfinder hepar2 win95pts andes pigs"
 QUESTIONS, OBSERVED = 1000, 20
-PATIENCE = 1e9 if "--long" in sys.argv else 0.25
-CLOCK = time.process_time if "--cpu" in sys.argv else time.perf_counter
+PATIENCE = 1e9 if "--long" in sys.argv else 0.15
+CLOCK = time.thread_time if "--cpu" in sys.argv else time.perf_counter
 JOBS = "new values", "other leaves", "any variables"
 ENGINES = pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference, pyagrum.VariableElimination
 
@@ -50,6 +55,8 @@ def questions(network, job):
 
 def timed(start, givens, patience):
     """The seconds for all questions, those of the longest call, and the answers."""
+    givens = json.loads(json.dumps(givens))  # Fresh strings, as from a request.
+    gc.collect()
     times, answers, ask = [CLOCK()], [], start()
     for given in givens:
         answers.append(ask(given))
@@ -86,15 +93,44 @@ def peer(kind, network, target):
     return ask
 
 
+def ours(path, target, givens):
+    # Imports are no part of a job, except for those of compiled loops.
+    bayesdsl.loads("var a; P(a) = 0.5").posterior("a")
+    model = bayesdsl.load(path)
+    return timed(lambda: partial(model.posterior, target), givens, math.inf)
+
+
+def longest_call(path, folder):
+    """From the first question until the compiled loop runs. It is looked for in this folder."""
+    target, givens = questions(read_model(path), "new values")
+    model, longest, end = bayesdsl.load(path), 0.0, time.perf_counter() + 60
+    grammars.cache_folder = lambda: folder
+    by_loop, loops = Circuit.by_loop, []
+    Circuit.by_loop = lambda *given: loops.append(by_loop(*given)) or loops[-1]
+    while not any(loops) and time.perf_counter() < end:
+        _, pause, _ = timed(lambda: lambda given: model.marginals(given)[target], givens[:100], 60)
+        longest = max(longest, pause)
+    return duration(longest) if any(loops) else "not compiled"
+
+
+def pauses():
+    for name in ("alarm", "hepar2", "andes"):
+        path = Path(os.environ["BAYES_CORPUS"], "networks", f"{name}.bif")
+        with tempfile.TemporaryDirectory() as empty:
+            cold = in_fork(partial(longest_call, path, empty))
+        yield name, cold, in_fork(partial(longest_call, path, grammars.cache_folder()))
+
+
 def compared(name, folder):
     path = Path(os.environ["BAYES_CORPUS"], "networks", f"{name}.bif")
-    network, model = read_model(path), bayesdsl.load(path)
+    network = read_model(path)
+    bayesdsl.load(path)
     write_model(network, copy := Path(folder, f"{name}.bifxml"))
     theirs = pyagrum.loadBN(str(copy))
     for job in JOBS:
         target, givens = questions(network, job)
-        ours = partial(timed, lambda t=target: partial(model.posterior, t), givens, 1e9)
-        seconds, pause, answers = min(in_fork(ours) for _ in range(2))
+        own = partial(ours, path, target, givens)
+        seconds, pause, answers = min(in_fork(own) for _ in range(2))
         runs = (partial(timed, partial(peer, e, theirs, target), givens, PATIENCE) for e in ENGINES)
         other, _, expected = min(filter(None, map(in_fork, runs)))
         assert np.allclose(answers[: len(expected)], expected, atol=1e-6), (name, job)
@@ -102,8 +138,7 @@ def compared(name, folder):
 
 
 def main():
-    # Imports are no part of a job. Those of numba are left to the job that calls for them.
-    bayesdsl.loads("var a; P(a) = 0.5").posterior("a")
+    print_table(["Longest call for all marginals", "Cold cache", "Warm cache"], pauses())
     names = [word for word in sys.argv[1:] if word[0] != "-"] or NETWORKS.split()
     with tempfile.TemporaryDirectory() as folder:
         found = {name: list(compared(name, folder)) for name in names}

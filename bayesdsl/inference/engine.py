@@ -164,6 +164,9 @@ class Engine(Dispatcher):
         return {value: chance for value, chance in zip(values, chances, strict=True) if chance}
 
     def posterior(self, name: str, evidence: Evidence) -> list[float]:
+        # Asking each transform in turn would take half of a repeated question's time.
+        if self.network.is_plain and self.backend != "enumeration" and evidence.is_plain:
+            return self._own.posterior(Question(self.network, (name,), evidence))
         try:
             return self._ask((name,), evidence, self._posterior)
         except Undetermined:

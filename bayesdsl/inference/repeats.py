@@ -87,7 +87,7 @@ class RepeatedQuestion:
 
     def _multiply(self, observed: Collection[str]) -> None:
         from bayesdsl.inference.circuit import building_cost
-        from bayesdsl.inference.partial_products import MOST_CELLS, PartialProducts
+        from bayesdsl.inference.partial_products import PartialProducts
 
         planned, plan = self.planned, self.planned.plan
         if plan.work > plan.overhead / 8:
@@ -98,13 +98,9 @@ class RepeatedQuestion:
                 self._by_tables = planned = min(planned, better, key=lambda each: each.plan.work)
                 plan = planned.plan
                 self.cost = (plan.overhead + plan.work / 2) * planned.passes
-        cells = sum(plan.cells) + planned.graph.expanded_cells + MOST_CELLS * len(plan.contractions)
-        if (
-            planned.goal == "joint"
-            and not self._weighted
-            and cells * _MEMORY_PER_CELL < planned.limits.max_memory
-        ):
-            self._evaluate = products = PartialProducts(planned, observed)
+        room = planned.limits.max_memory // _MEMORY_PER_CELL - sum(plan.cells)
+        if planned.goal == "joint" and not self._weighted and room > planned.graph.expanded_cells:
+            self._evaluate = products = PartialProducts(planned, observed, room)
             self.cost = min(self.cost, products.cost)
         self._next(RepeatedQuestion._start_circuit, building_cost(plan) * planned.passes)
 

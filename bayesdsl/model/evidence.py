@@ -92,6 +92,11 @@ class Evidence:
         )
 
     @property
+    def is_plain(self) -> bool:
+        """Whether nothing is known but states that were seen, and likelihoods."""
+        return not (self.events or self.measurements or self.series or self.interventions)
+
+    @property
     def variables(self) -> set[str]:
         """Every variable mentioned; a series counts under the name of its sequence."""
         return {

@@ -128,6 +128,13 @@ class Network:
         """The variables that are chosen, and have no policy yet."""
         return tuple([name for name, table in self.conditionals.items() if type(table) is Decision])
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is finite and discrete, and has nothing that a transform would change."""
+        is_finite = all(variable.kind == "discrete" for variable in self.variables.values())
+        others = self.sequences or self.facts or self.decisions or self.has_large_formulas
+        return is_finite and not others
+
     def owner(self, name: str) -> str:
         """The sequence of a step, unless that has been unrolled; or else the name itself."""
         return name if name in self.variables else declared_name(name)

@@ -69,6 +69,11 @@ class Variable:
         return {state: position for position, state in enumerate(self.states)}
 
     @cached_property
+    def given_positions(self) -> dict[object, int]:
+        """Those of the states that no marker of a gap spells."""
+        return {s: at for s, at in self.positions.items() if s not in (self.missing or ())}
+
+    @cached_property
     def values(self) -> tuple[Fraction, ...] | None:
         """The numbers that the states spell, if all of them do."""
         return _numbers(self.states)[0] or None

@@ -63,12 +63,13 @@ def evidence_of(scope: Scope, given: Given | None) -> Evidence:
     variables = scope.variables
     for name, value in _items(given, "given"):
         # Most calls name plain states, and are bound by the cost of this loop.
-        variable = variables.get(name)
-        label = BOOLEAN[not value] if type(value) is bool else value
-        at = variable.positions.get(label) if variable and type(label) is str else None
-        if at is not None and variable and not (variable.missing and label in variable.missing):
-            states[name] = at
-        elif variable and type(value) is float and _is_measurement(variable, value):
+        try:
+            label = BOOLEAN[not value] if type(value) is bool else value
+            states[name] = variables[name].given_positions[label]
+            continue
+        except (KeyError, TypeError):
+            variable = variables.get(name)
+        if variable and type(value) is float and _is_measurement(variable, value):
             measurements[name] = as_written(value)
         elif observation := _observation(scope, name, value):
             others.append(observation.evidence)

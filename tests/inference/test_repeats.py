@@ -78,7 +78,7 @@ def test_a_circuit_that_is_built_in_a_thread_takes_over_while_threads_ask(monkey
 
 @pytest.mark.parametrize("most_cells", [0, 30, 4096])
 def test_changing_observations_share_one_plan(monkeypatch, most_cells):
-    monkeypatch.setattr(partial_products, "MOST_CELLS", most_cells)
+    monkeypatch.setattr(partial_products, "_MOST_CELLS", most_cells)
     network, random, plans = grid(4), Random(most_cells), []
     engine = Engine(network, planner=lambda *a, **k: plans.append(1) or find_plan(*a, **k))
     for turn in range(150):

@@ -97,7 +97,7 @@ class Chain:
         if stepwise:
             special = [(n, n) for first, end in special for n in range(first, end + 1)]
         self.unrolled = [
-            UnrolledSegment(first, end, self.states, self.sizes, limits.max_memory)
+            UnrolledSegment(first, end, self.states, self.sizes, limits.max_memory, self.tbn.plans)
             for first, end in [*special, (self.last + 1, self.last + 1)]
         ]
         self._ends = [segment.last for segment in self.unrolled]
@@ -220,7 +220,10 @@ class Chain:
         longest = min(_LONGEST_SEGMENT, max(16, _SEGMENT_CELLS // (self.tbn.widest * cases)))
         count = -(-steps // longest)
         cuts = pairwise(first + steps * part // count for part in range(count + 1))
-        return [RegularSegment(a, b - 1, self.tbn, self.observed, static) for a, b in cuts]
+        is_small = self.last * self.tbn.widest * cases <= _SEGMENT_CELLS
+        return [
+            RegularSegment(a, b - 1, self.tbn, self.observed, static, is_small) for a, b in cuts
+        ]
 
 
 def _refuse_width(cells: int) -> None:

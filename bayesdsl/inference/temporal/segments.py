@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from bayesdsl.caching import Cache
 from bayesdsl.inference import sum_product
 from bayesdsl.inference.answers import impossible
 from bayesdsl.inference.arithmetic.wide import WIDE, Wide
@@ -65,7 +66,13 @@ class UnrolledSegment:
     """Steps `first` to `last` as factors. Its messages are over the axes `before` and `after`."""
 
     def __init__(
-        self, first: int, last: int, states: Mapping[str, int], sizes: AxisSizes, max_memory: int
+        self,
+        first: int,
+        last: int,
+        states: Mapping[str, int],
+        sizes: AxisSizes,
+        max_memory: int,
+        plans: Cache,
     ) -> None:
         self.first, self.last = first, last
         self.factors: list[Factor] = []
@@ -73,6 +80,7 @@ class UnrolledSegment:
         self.after: list[str] = []
         self._states, self._sizes, self._max_memory = states, sizes, max_memory
         self._leaves: _Tables | None = None
+        self._plans = plans
 
     @property
     def axes(self) -> set[str]:
@@ -90,7 +98,7 @@ class UnrolledSegment:
         """The product of the factors and the messages, with all but the `kept` axes eliminated."""
         scale = sum(message.scale for _, message in messages)
         [(axes, message), *others] = messages
-        if not (self.factors or maximised or others or (axes and kept)):
+        if not (self.factors or others or (axes and (kept or maximised))):
             total = math.log(np.exp(message.logs).sum())
             return Message(np.zeros(self._sizes.shape(kept)), scale + total)
         tables = self._tables(messages)
@@ -133,11 +141,16 @@ class UnrolledSegment:
     def _plan(self, tables: _Tables, kept: Axes = (), chosen: Collection[str] = ()) -> Plan:
         scopes = [axes for axes, _ in tables]
         maximised = {axis for axes in scopes for axis in axes if axis in chosen}.difference(kept)
-        stages = [EliminationStage("max", tuple(maximised))]
-        plan = find_plan(scopes, self._sizes, kept, stages, max_memory=self._max_memory)
-        if (needed := _CELL_BYTES * plan.peak_cells(retaining=True)) > self._max_memory:
-            raise too_large(needed, self._max_memory)
-        return plan
+
+        def make() -> Plan:
+            stages = [EliminationStage("max", tuple(maximised))]
+            plan = find_plan(scopes, self._sizes, kept, stages, max_memory=self._max_memory)
+            if (needed := _CELL_BYTES * plan.peak_cells(retaining=True)) > self._max_memory:
+                raise too_large(needed, self._max_memory)
+            return plan
+
+        shapes = [(*axes, table.mantissas.shape) for axes, table in tables]
+        return self._plans((*shapes, tuple(kept), frozenset(maximised)), make)
 
 
 class Recursion(NamedTuple):
@@ -160,6 +173,7 @@ class RegularSegment:
         tbn: TwoSliceNetwork,
         observed: Mapping[str, ObservedSteps],
         static: Mapping[str, int],
+        keeps_seen: bool,
     ) -> None:
         self.first, self.last, self.steps = first, last, last - first + 1
         self.tbn, self._observed, self.static = tbn, observed, list(static)
@@ -169,7 +183,8 @@ class RegularSegment:
         self.variants = self.sizes.places(self.static, tbn.static)
         self.cells = tbn.widest * len(self.variants)
         """About what a pass keeps for each step."""
-        self._in_logs = False
+        self._in_logs, self._keeps_seen = False, keeps_seen
+        self._seen: ObservedTrellis | None = None
 
     def forward(self, message: Message) -> Message:
         return self.propagate(self.observe(self.tbn.trellis()), message).message
@@ -178,10 +193,14 @@ class RegularSegment:
         return self.propagate(self.observe(self.tbn.trellis()), message, backwards=True).message
 
     def observe(self, trellis: Trellis) -> ObservedTrellis:
+        if self._seen and self._seen.trellis is trellis:
+            return self._seen
         values = [
             self._observed[s.sequence].values(self.first, self.last) for s in self.tbn.sensors
         ]
-        return ObservedTrellis(self.tbn, trellis, values, self.steps)
+        seen = ObservedTrellis(self.tbn, trellis, values, self.steps)
+        self._seen = seen if self._keeps_seen else None
+        return seen
 
     def row_shape(self, trellis: Trellis) -> tuple[int, int]:
         return len(self.variants), trellis.memory + self.steps * trellis.nodes

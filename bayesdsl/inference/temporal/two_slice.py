@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesdsl.caching import Cache
 from bayesdsl.inference.arithmetic.wide import WIDE
 from bayesdsl.inference.factors import INTERNAL, chain
 from bayesdsl.inference.temporal.kernels import SAFE_LOG, Ints
@@ -90,6 +91,8 @@ class TwoSliceNetwork:
         parents = {Lagged(name): self.free_parents(name) for name in self.hidden if sizes[name] > 1}
         self._order = [a for a in TopologicalSorter(parents).static_order() if a in parents]
         self._trellises: dict[Hashable, Trellis] = {}
+        self.plans = Cache()
+        """Those of the unrolled steps in the chains that use this network."""
         asked = sorted(parents.keys() & {Lagged(name) for name in wanted})
         ends = [self._layers(*way)[-1] for way in [((), ()), (asked, ()), ((), asked)]]
         self.widest = max(end.first + end.width for end in ends)
@@ -154,7 +157,7 @@ class TwoSliceNetwork:
 
     def trellis(self, chosen: Axes = (), lasting: Axes = ()) -> Trellis:
         """The `chosen` variables come first. Those that are `lasting` reach the last sensor."""
-        key = (tuple(chosen), tuple(lasting))
+        key = (*dict.fromkeys([*chosen, *self._order]), tuple(lasting))
         if key not in self._trellises:
             layers = self._layers(chosen, lasting)
             for layer in layers:

@@ -34,6 +34,7 @@ from bayesdsl.model.names import spell_name
 from bayesdsl.model.numbers import Inexact
 from bayesdsl.model.question import Question
 from bayesdsl.model.references import Lagged, Step, declared_name
+from bayesdsl.model.transforms.unrolling import horizon
 
 _MOST_CHOICES = 1 << 14
 _MOST_ENTANGLED_STEPS = 200
@@ -49,10 +50,11 @@ def best_path(
     paths, free, most_unknown = {}, {}, 0
     for name, numbers in steps.items():
         end = numbers[-1]
-        values = observed[name].values(1, end) if name in observed else np.full(end, -1)
-        places = slice(numbers[0] - 1, None) if _is_unbroken(numbers) else np.array(numbers) - 1
-        unknown = int(np.count_nonzero(values[places] < 0))
-        paths[name] = np.maximum(values, 0)
+        paths[name], unknown = np.zeros(end, np.intp), len(numbers)
+        if name in observed:
+            values = observed[name].values(1, end)
+            at = slice(numbers[0] - 1, None) if _is_unbroken(numbers) else np.array(numbers) - 1
+            paths[name], unknown = np.maximum(values, 0), int(np.count_nonzero(values[at] < 0))
         if unknown and len(network.sequences[name].variable.states) > 1:
             free[name], most_unknown = numbers, max(most_unknown, unknown)
     first = min((numbers[0] for numbers in free.values()), default=1)
@@ -63,7 +65,11 @@ def best_path(
         chain = Chain(untargeted, limits, plans, named=plain, wanted=free, last=last, spans=spans)
         return _Viterbi(chain, plain, free, range(first, last + 1))
 
-    viterbi = unrolling((first, first), (last, last))
+    # The ends of the window are unrolled, unless they are those of the whole chain.
+    is_whole = not plain and first == 1 and last == horizon(network, question.evidence)
+    viterbi = unrolling() if is_whole else None
+    if not viterbi or viterbi.chain.last != last:
+        viterbi = unrolling((first, first), (last, last))
     if not viterbi.can_go_by_segments():
         if most_unknown > _MOST_ENTANGLED_STEPS:
             viterbi.refuse_entangled()
@@ -85,7 +91,7 @@ class _Viterbi:
         steps: Mapping[str, Sequence[int]],
         window: range,
     ) -> None:
-        self._chain, self._plain, self._window = chain, set(plain), window
+        self.chain, self._plain, self._window = chain, set(plain), window
         self._steps: dict[str, Collection[int]] = {
             name: range(numbers[0], numbers[-1] + 1) if _is_unbroken(numbers) else set(numbers)
             for name, numbers in steps.items()
@@ -105,7 +111,7 @@ class _Viterbi:
 
     def decode(self, paths: Mapping[str, Ints]) -> Best:
         """Fills in the steps of the `paths` that are not observed."""
-        chain, inside = self._chain, self._inside
+        chain, inside = self.chain, self._inside
         sums, message = forward(chain), UNIT
         for segment in chain.segments[: self._end : -1]:
             message = segment.backward(message)
@@ -130,6 +136,8 @@ class _Viterbi:
             elif segment is inside[0]:
                 messages = [(segment.after, later[segment]), (segment.before, sums[self._start])]
                 found, is_tie, best = segment.best(messages, {}, self._labels_in(segment))
+            elif not segment.factors and not segment.after:
+                continue
             else:
                 known = {axis: states[axis] for axis in segment.before}
                 messages = [(segment.after, later[segment])]
@@ -195,7 +203,7 @@ class _Viterbi:
 
     def _labels_in(self, segment: UnrolledSegment) -> dict[str, Sequence[str]]:
         axes = filter(self._is_chosen, {*segment.axes, *segment.before, *segment.after})
-        return {axis: self._chain.network.variable(axis).states for axis in axes}
+        return {axis: self.chain.network.variable(axis).states for axis in axes}
 
     def can_go_by_segments(self) -> bool:
         """Sums must come before maxima, so no variable that is summed out may cross a border."""
@@ -207,11 +215,11 @@ class _Viterbi:
 
     def refuse_entangled(self) -> None:
         """Summing out what lasts through all the steps would tie each of them to the others."""
-        tbn = self._chain.tbn
+        tbn = self.chain.tbn
         lasting = {*tbn.static, *tbn.before, *tbn.after}
         for axes in [*(axes for axes, _ in tbn.tables), *(sensor.axes for sensor in tbn.sensors)]:
             summed = set(map(declared_name, lasting.intersection(axes)))
-            summed -= {*self._steps, *self._plain, *self._chain.observed}
+            summed -= {*self._steps, *self._plain, *self.chain.observed}
             if summed and not self._steps.keys().isdisjoint(map(declared_name, axes)):
                 spelt = listing(map(spell_name, sorted(summed)))
                 message = f"with {spelt} summed out, every path would have to be tried"
