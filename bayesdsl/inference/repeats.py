@@ -9,7 +9,7 @@ inputs. Where the observed variables change too, indicators make all the questio
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -28,7 +28,7 @@ from bayesdsl.model.variables import Variable
 if TYPE_CHECKING:
     from bayesdsl.inference.circuit import CircuitBuilder, Nodes
 
-_PLANNED_REPEATS, _PLAIN_CALLS = 30, 6
+_PLANNED_REPEATS, _PLAIN_CALLS, _MOST_STATES = 30, 6, 200
 _LONGEST_PAUSE, _PLANNING_COST = 2e7, 12_000  # In nanoseconds; planning is for one contraction.
 _RETRY_COST = 5e7
 _MEMORY_PER_CELL = 64 * 8  # An engine may keep 64 plans within its memory limit.
@@ -98,8 +98,7 @@ class RepeatedQuestion:
                 self._by_tables = planned = min(planned, better, key=lambda each: each.plan.work)
                 plan = planned.plan
                 self.cost = (plan.overhead + plan.work / 2) * planned.passes
-        room = planned.limits.max_memory // _MEMORY_PER_CELL - sum(plan.cells)
-        if planned.goal == "joint" and not self._weighted and room > planned.graph.expanded_cells:
+        if planned.goal == "joint" and not self._weighted and (room := _room(planned)) > 0:
             self._evaluate = products = PartialProducts(planned, observed, room)
             self.cost = min(self.cost, products.cost)
         self._next(RepeatedQuestion._start_circuit, building_cost(plan) * planned.passes)
@@ -201,24 +200,40 @@ class ChangingObservations:
         if self._familiar < self._due or ever == always:
             return
         due, self._due = self._due, math.inf  # More variables would only make it dearer.
-        network, targets, evidence = question
-        variables, tables = dict(network.variables), dict(network.conditionals)
-        names, gaps = dict(zip(always, always, strict=True)), {}
-        for name in sorted(ever - always):
-            size = len(variables[name].states)
-            names[name] = child = f"{name}{INTERNAL}seen"
-            variables[child], gaps[child] = Variable(child, (*variables[name].states, "")), size
-            rows = [
-                float(seen in (state, size)) for state in range(size) for seen in range(size + 1)
-            ]
-            tables[child] = _Indicator((name,), (size,), size + 1, rows)
-        states = dict.fromkeys(names.values(), 0)
         with suppress(BayesError):
-            parts = plan(
-                Question(Network(variables, tables), targets, replace(evidence, states=states))
-            )
-            if sum(p.cost - p.planned.plan.overhead / 2 for p in parts) < self.planning_cost:
-                self._indicators, self._due = _Indicators(parts, always, names, gaps), due
+            found = _with_indicators(question, ever, always, plan)
+            if found and sum(map(_least_cost, found.parts)) < self.planning_cost:
+                self._indicators, self._due = found, due
+
+
+def _with_indicators(
+    question: Question, ever: Set[str], always: frozenset[str], plan: Callable[[Question], Parts]
+) -> _Indicators | None:
+    network, targets, evidence = question
+    variables, tables = dict(network.variables), dict(network.conditionals)
+    sizes = {name: question.size_of(name) for name in sorted(ever - always)}
+    if max(sizes.values()) > _MOST_STATES:
+        return None
+    names, gaps = dict(zip(always, always, strict=True)), {}
+    for name, size in sizes.items():
+        names[name] = child = f"{name}{INTERNAL}seen"
+        variables[child], gaps[child] = Variable(child, (*variables[name].states, "")), size
+        rows = [float(seen in (state, size)) for state in range(size) for seen in range(size + 1)]
+        tables[child] = _Indicator((name,), (size,), size + 1, rows)
+    known = replace(evidence, states=dict.fromkeys(names.values(), 0))
+    parts = plan(Question(Network(variables, tables), targets, known))
+    return _Indicators(parts, always, names, gaps)
+
+
+def _least_cost(part: RepeatedQuestion) -> float:
+    """Repeats save half the overhead or more. A plan near the memory limit is not worth having."""
+    return part.cost - part.planned.plan.overhead / 2 if _room(part.planned) > 0 else math.inf
+
+
+def _room(planned: PlannedQuestion) -> int:
+    """The cells that may be kept beside those of a pass."""
+    cells = sum(planned.plan.cells) + planned.graph.expanded_cells
+    return int(planned.limits.max_memory // _MEMORY_PER_CELL) - cells
 
 
 class _Indicator(Table):
