@@ -17,7 +17,7 @@ from statistics import NormalDist
 import numpy as np
 
 from bayesdsl.analysis.answers import answers_of
-from bayesdsl.analysis.normal_trace import NormalTrace, normal_trace
+from bayesdsl.analysis.normal_trace import NormalTrace, case_trace, normal_trace
 from bayesdsl.analysis.summaries import is_real
 from bayesdsl.checker.conditions import Condition
 from bayesdsl.checker.queries import (
@@ -113,7 +113,8 @@ def _by_kalman(
         ahead = traced.counter.offset if traced.counter else 0
         work = partial(normal_trace, query, last=indices[-1], ahead=ahead, smoothed=traced.smoothed)
         with suppress(Unsolved):
-            return NormalTrace(*(each[_rows(indices)] for each in state.ask(work, query.condition)))
+            (values, deviations), rows = state.ask(work, query.condition), _rows(indices)
+            return NormalTrace(values[rows], None if deviations is None else deviations[rows])
     return None
 
 
@@ -124,7 +125,7 @@ def _band(
     [query] = traced.queries
     if not isinstance(query, Expectation) or not is_real(state.engine, query.value):
         return None
-    if normal:
+    if normal and normal.deviations is not None:
         scores = [NormalDist().inv_cdf(float(level)) for level in LEVELS]
         return (
             (normal.values + np.outer(scores, normal.deviations)).T
@@ -177,6 +178,9 @@ def _answers(state: State, traced: TracedQuery, place: int, indices: Sequence[in
         ahead, last = traced.counter.offset if traced.counter else 0, indices[-1]
         target = None if moves else _target(query, engine.network.reals)
         found = engine.trace(target, evidence, last, ahead, traced.smoothed) if target else None
+        if found is None and isinstance(target, Term) and engine.network.hybrids:
+            with suppress(Unsolved):
+                found = case_trace(target, engine, evidence, last, traced.smoothed)
         if found is None:
             return one_by_one(indices)
         rows = _rows(indices)

@@ -242,7 +242,7 @@ class _Indicator(Table):
         """Not normalised, so that hundreds of them do not make the evidence look unlikely."""
         import numpy as np
 
-        return np.reshape(self.weights, (-1, self.size))
+        return np.array(self.weights, float).reshape(-1, self.size)
 
 
 def _outputs(

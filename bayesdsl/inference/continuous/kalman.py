@@ -10,7 +10,7 @@ variables that it holds: its own, the plain ones, and those that lags reach back
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from bayesdsl.inference.continuous.equations import Linear, equation
 from bayesdsl.inference.continuous.solution import Unsolved
 from bayesdsl.inference.jit import fastest
 from bayesdsl.model.conditionals import Conditional, Floats
-from bayesdsl.model.evidence import Evidence, Positions
+from bayesdsl.model.evidence import NO_EVIDENCE, Evidence, Positions
 from bayesdsl.model.hybrid import as_hybrid
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import to_float
@@ -41,7 +41,12 @@ class StepNormals(NamedTuple):
 
     means: Floats
     roots: Floats
-    log_likelihood: float
+    log_likelihoods: Floats
+    """For each step, that of the measurements so far."""
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.log_likelihoods[-1])
 
     @property
     def variances(self) -> Floats:
@@ -61,13 +66,15 @@ def kalman(
     *,
     smoothed: bool = True,
     ahead: int = 0,
+    case: Mapping[str, int] = NO_EVIDENCE.states,
     max_memory: int = DEFAULT_MAX_MEMORY,
 ) -> StepNormals:
     """The joint posterior of the terms at steps 1 to `last`, given the evidence up to `last`.
 
     Terms name plain reals and `Lagged` steps, with `x[t]` for step `t + ahead`. A step before the
     first counts as 0. Raises `Unsolved` for a model that is not linear in normals alone, and for
-    a measurement that others may already have fixed, which floats cannot tell.
+    a measurement that others may already have fixed, which floats cannot tell. `case` has the
+    states of discrete parents, which must be plain and depend on no real.
     """
     if evidence.states or evidence.events or evidence.likelihoods:
         raise Unsolved
@@ -76,14 +83,14 @@ def kalman(
     if any(isinstance(name, Step) for name in asked):
         raise Unsolved
     steps, seen = last + ahead, sorted(set(map(declared_name, evidence.variables)))
-    names = network.declared_ancestors([*asked, *seen])
-    equations, kinds = _equations(network, sorted(names), steps)
+    names = network.declared_ancestors([*asked, *seen]) - network.declared_ancestors(case)
+    equations, kinds = _equations(network, sorted(names), steps, case)
     delayed = [Lagged(name, ahead * (name in network.sequences)) for name in seen]
     order, state = _layout(equations, [*asked, *delayed])
     places = {name: at for at, name in enumerate([*state, *map(Lagged, order)])}
     size, held = len(state), len(places)
     kept = len(forms) + size * smoothed
-    if held > MAX_HELD or 8 * steps * (kept * (held + 1) + len(seen)) > max_memory:
+    if held > MAX_HELD or 8 * steps * (kept * (held + 1) + len(seen) + 1) > max_memory:
         raise Unsolved
 
     def row(form: Linear) -> list[float]:
@@ -92,7 +99,7 @@ def kalman(
             found[places[_lagged(name)]] += to_float(weight)
         return found
 
-    stored = np.zeros((steps, kept, held + 1))
+    stored, totals = np.zeros((steps, kept, held + 1)), np.empty(steps)
     cost = _PYTHON_TERM_COST * steps * (held + size) * held * (size + 1)
     log_likelihood = fastest(_passes, cost)(
         np.array([[row(kind[name]) for name in order] for kind in equations]),
@@ -102,6 +109,7 @@ def kalman(
         _values(evidence, delayed, steps),
         np.array(list(map(row, forms))).reshape(len(forms), held + 2),
         stored,
+        totals,
         np.zeros((held + 1, held + size * smoothed)),
         np.zeros((size, size + 1)),
         np.zeros(len(delayed)),
@@ -109,7 +117,7 @@ def kalman(
     found = stored[ahead:, : len(forms)]
     if not math.isfinite(log_likelihood + found[-1].sum() + found[0].sum()):
         raise Unsolved
-    return StepNormals(found[:, :, held], found[:, :, :held], float(log_likelihood))
+    return StepNormals(found[:, :, held], found[:, :, :held], totals[ahead:])
 
 
 def _lagged(name: str) -> Lagged:
@@ -127,14 +135,18 @@ def seen_from(step: int, form: Linear) -> Linear:
 
 
 def _equations(
-    network: Network, names: Sequence[str], steps: int
+    network: Network, names: Sequence[str], steps: int, case: Mapping[str, int]
 ) -> tuple[list[dict[str, Linear]], Positions]:
     """Those of each kind of step, and the kind of each. A plain variable is copied along."""
 
     def read(table: Conditional, step: int) -> Linear:
-        if any(table.parent_sizes) or not (hybrid := as_hybrid(table)):
+        finite = [
+            name for name, size in zip(table.parents, table.parent_sizes, strict=True) if size
+        ]
+        if not case.keys() >= set(finite) or not (hybrid := as_hybrid(table)):
             raise Unsolved
-        return seen_from(step, equation(hybrid.laws[0]))
+        law = hybrid.laws[hybrid.case_number([case[name] for name in finite])]
+        return seen_from(step, equation(law))
 
     own, general = {1}, dict[str, Linear]()
     for name in names:
@@ -209,11 +221,12 @@ def _passes(
     values: Floats,
     terms: Floats,
     stored: Floats,
+    totals: Floats,
     columns: Floats,
     state: Floats,
     widest: Floats,
 ) -> float:
-    """Fills `stored`, and gives the log likelihood. It smooths if there are rows for the state.
+    """Fills `stored` and `totals`, and gives the log likelihood. It smooths if the state has rows.
 
     A row of `work` has a weight for each standard normal, then the mean. Its rows are the state,
     the new variables and, to smooth, the state's own normals, which record the rotations. The last
@@ -274,6 +287,7 @@ def _passes(
                     work[i, held] += work[i, active] * score
                     work[i, active] = 0.0
                 work[row, held] = value
+        totals[t] = total
         for i in range(size):
             gather(0, len(work), carried[i], i, i + 1, active)
             for j in range(i + 1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 
 from bayesdsl.inference.continuous.mixtures import Component, Mixture, Point
@@ -80,10 +80,15 @@ class NormalMixture:
         return sum((w for point, w in self._points if point <= x), share * spread.cdf(x))
 
     def quantile(self, level: Number) -> Number:
-        side, tail = (1, tail) if (tail := to_float(level)) < 0.5 else (-1, to_float(1 - level))
+        side, tail, score = _tail_of(level)
+        if (
+            len(self.parts) == 1
+            and score
+            and 1e-300 < (variance := to_float(self.variance)) < 1e300
+        ):
+            return total([self.mean, Inexact(math.sqrt(variance) * score)])
         if self._floats and tail > 1e-30:
             # It lies between the quantiles of the parts.
-            score = side * NormalDist().inv_cdf(tail)
             ends = [gap + sd * score for _, gap, sd in self._floats]
             low, high, step = min(ends), max(ends), 1e-12 * min(sd for *_, sd in self._floats)
             if low == high:
@@ -105,6 +110,13 @@ class NormalMixture:
                 return point
             passed.append(weight)
         return spread.quantile((level - sum(passed)) / share) if share else self._points[-1][0]
+
+
+@lru_cache(16)
+def _tail_of(level: Number) -> tuple[int, float, float]:
+    """The side and the mass of the smaller tail, and its standard score if floats can give that."""
+    side, tail = (1, tail) if (tail := to_float(level)) < 0.5 else (-1, to_float(1 - level))
+    return side, tail, side * NormalDist().inv_cdf(tail) if tail > 1e-30 else 0.0
 
 
 def centred_mass(variance: Number, low: End, high: End) -> Number:

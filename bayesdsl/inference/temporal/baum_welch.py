@@ -111,7 +111,7 @@ def _transitions(beliefs: RegularBeliefs, axes: Axes) -> Floats:
         alpha.rows,
         layer.first,
         nodes,
-        np.empty(uses.shape[1]),
+        np.empty(len(edges.origins)),
         uses,
     )
     cells = sizes.places([*segment.tbn.static, *layer.joint], axes).reshape(len(uses), -1)

@@ -150,7 +150,7 @@ class UnrolledSegment:
             return plan
 
         shapes = [(*axes, table.mantissas.shape) for axes, table in tables]
-        return self._plans((*shapes, tuple(kept), frozenset(maximised)), make)
+        return self._plans((tuple(shapes), tuple(kept), frozenset(maximised)), make)
 
 
 class Recursion(NamedTuple):
