@@ -6,8 +6,7 @@ import re
 import sys
 import warnings
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -174,16 +173,21 @@ def misspelt(code: str, message: str, span: Span, lead: str, right: str) -> Baye
     return BayesError(Diagnostic(code, message, span, f"{lead}  {right}", fix=Fix(span, right)))
 
 
-@contextmanager
-def located_at(span: Span | None) -> Iterator[None]:
+class located_at:
     """Gives a place to the errors of layers that know none, such as inference."""
-    try:
-        yield
-    except BayesError as failure:
-        placed = (d if d.span else d._replace(span=span) for d in failure.diagnostics)
-        moved = type(failure)(*placed)
-        vars(moved).update(vars(failure) | vars(moved))
-        raise moved from None
+
+    def __init__(self, span: Span | None) -> None:
+        self._span = span
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
+        if isinstance(failure, BayesError):
+            placed = (d if d.span else d._replace(span=self._span) for d in failure.diagnostics)
+            moved = type(failure)(*placed)
+            vars(moved).update(vars(failure) | vars(moved))
+            raise moved from None
 
 
 def nearest(word: str, candidates: Iterable[str]) -> str | None:

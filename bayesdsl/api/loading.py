@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from bayesdsl.api.model import Location, Model
+from bayesdsl.collector import collector_paused
 from bayesdsl.diagnostics import error, warn
 from bayesdsl.formats import ImportOptions
 from bayesdsl.inference import DEFAULT_MAX_MEMORY
@@ -72,4 +73,6 @@ def run(
 
 def _inputs(text: str, parameters: Given | None, folder: Location | None) -> Inputs:
     workspace = Workspace(None if folder is None else Path(folder))
-    return Inputs(parse(text_source(text)), workspace, parameters_of(parameters))
+    with collector_paused():
+        parsed = parse(text_source(text))
+    return Inputs(parsed, workspace, parameters_of(parameters))

@@ -26,6 +26,8 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 def comparison(lowering: BaseLowering, node: ast.Comparison) -> Term:
     if lowering.draw:
         lowering.compared.update(dict.fromkeys(map(id, node.operands)))
+    if len(node.operators) == 1:
+        return _link(lowering, node.operators[0], *node.operands)
     links = zip(node.operators, pairwise(node.operands), strict=True)
     return combine("and", [_link(lowering, operator, *pair) for operator, pair in links])
 
@@ -48,7 +50,8 @@ def _link(
     if isinstance(right, ast.Symbol) and right.text == "*":
         message = "= * can stand only on its own, before or after the bar of a query"
         raise error("misplaced", message, span)
-    if operator == "=" and (picked := _same_label(lowering, left, right)):
+    is_plain = type(left) is ast.Name and type(right) in (ast.Name, ast.Numeral, ast.String)
+    if operator == "=" and not is_plain and (picked := _same_label(lowering, left, right)):
         return picked
     find = lowering.references.find
     variable = None if _is_state_of(lowering, left, right) else find(left)

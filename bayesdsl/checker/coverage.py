@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 from bayesdsl.checker.rules import Rule
@@ -23,6 +25,7 @@ from bayesdsl.model.variables import Variable
 # A rule that may still apply: its number, then what is left of its condition and its values.
 # A plain rule has nothing but its number, which keeps large tables quick.
 _Live = tuple[int, tuple[Term, ...]]
+_VARIABLES = attrgetter("variables")
 
 
 class Covering(NamedTuple):
@@ -40,13 +43,15 @@ def coverage(
 ) -> tuple[Diagram, list[list[Covering]]]:
     """A diagram over the parents, and for each of its outcomes the rules that apply."""
     allowed: list[dict[str, Sequence[int]]] = []
+    written: list[tuple[Term, ...]] = []
     start: list[_Live] = []
     for number, rule in enumerate(rules):
         states, rest = _split(rule.condition or TRUE)
         terms = (rest, *rule.terms)
         allowed.append(states)
-        if rest != FALSE:
-            is_plain = rest == TRUE and not any(term.variables for term in terms)
+        written.append(terms)
+        if rest is TRUE or rest != FALSE:
+            is_plain = rest == TRUE and not any(map(_VARIABLES, terms))
             start.append((number, () if is_plain else terms))
 
     def branching(parent: Variable) -> Callable[[tuple[_Live, ...]], list[tuple[_Live, ...]]]:
@@ -69,14 +74,14 @@ def coverage(
 
     def covering(live: _Live) -> Covering:
         number, terms = live
-        holds, *values = terms or (TRUE, *rules[number].terms)
-        allowed = values.pop() if rules[number].where else None
-        numbers = [evaluate(value, {}) for value in values]
-        return Covering(rules[number], evaluate(holds, {}), numbers, allowed)
+        parts = terms or written[number]
+        allowed = parts[-1] if rules[number].where else None
+        holds, *values = map(evaluate, parts[:-1] if allowed else parts, repeat({}))
+        return Covering(rules[number], holds, values, allowed)
 
     def weight(node: tuple[_Live, ...]) -> int:
         # A plain rule goes down only its own branches, so it costs next to nothing.
-        return max(sum(len(terms) - 1 for _, terms in node if terms), 1)
+        return sum([len(terms) - 1 for _, terms in node if terms]) or 1
 
     branchings = [(len(parent.states), branching(parent)) for parent in parents]
     diagram, ends = unfold(tuple(start), branchings, weight)

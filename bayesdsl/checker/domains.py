@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
+from itertools import repeat
 
 from bayesdsl.checker.aggregates import EVENT_FUNCTIONS
 from bayesdsl.checker.cases import alternatives, is_choice, labels_of
@@ -38,6 +39,10 @@ def declared_variable(lowering: Lowering, name: str, domain: ast.Expression | No
     match domain:
         case None:
             return Variable(name)
+        case ast.Enclosed(_, "{", items) if items:
+            if any(map(isinstance, items, repeat(ast.Comparison))):
+                return _ranges(lowering, name, items)
+            return Variable(name, _states(lowering, items))
         case ast.Name(_, "real" | "text" as kind):
             return Variable(name, (), "real" if kind == "real" else "text")
         case ast.Name(_, "count"):
@@ -49,10 +54,6 @@ def declared_variable(lowering: Lowering, name: str, domain: ast.Expression | No
             if values == [0, 1] and not domain.step:
                 lowering.scope.zero_or_one[name] = domain.span
             return Variable(name, tuple(map(number_label, values)))
-        case ast.Enclosed(_, "{", items) if any(isinstance(i, ast.Comparison) for i in items):
-            return _ranges(lowering, name, items)
-        case ast.Enclosed(_, "{", items) if items:
-            return Variable(name, _states(lowering, items))
     hint = "write states as  {a, b, c}  or  1..6,  or write  count,  real,  text  or  category"
     if isinstance(domain, ast.Enclosed) and domain.items:
         hint = f"write  {expression_text(domain._replace(bracket='{'))}"
@@ -122,10 +123,7 @@ def _exact(lowering: Lowering, node: ast.Expression) -> Fraction:
     return value
 
 
-def _label(lowering: Lowering, node: ast.Expression) -> str:
-    label = written_label(node)
-    if label is not None:
-        return label
+def _calculated_label(lowering: Lowering, node: ast.Expression) -> str:
     if any(isinstance(part, ast.Name) for part in ast.walk(node)) or (
         isinstance(node, ast.Arithmetic) and node.operators != ("/",)
     ):
@@ -138,13 +136,17 @@ def _states(lowering: Lowering, items: tuple[ast.Expression, ...]) -> tuple[str,
     states: list[str] = []
     nodes: list[ast.Expression] = []
     for item in items:
+        if (label := written_label(item)) is not None:
+            states.append(label)
+            nodes.append(item)
+            continue
         if isinstance(item, ast.Pair):
             hint = "list only the states here; the numbers go in a row:  P(x) = {a: 0.5, b: 0.5}"
             raise error("bad-states", "a declaration holds no probabilities", item.span, hint)
         if isinstance(item, ast.Interval):
             states += map(number_label, interval_values(lowering, item))
         else:
-            states.append(_label(lowering, item))
+            states.append(_calculated_label(lowering, item))
         nodes += [item] * (len(states) - len(nodes))
         check_state_count(len(states), item.span)
     numbers = (at for at, node in enumerate(nodes) if not isinstance(node, ast.String))

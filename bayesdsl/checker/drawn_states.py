@@ -21,7 +21,6 @@ from bayesdsl.model.distributions import is_continuous
 from bayesdsl.model.distributions.base import DiscreteDistribution, Family
 from bayesdsl.model.distributions.counts import Endless
 from bayesdsl.model.intervals import INF, Cell, enclose
-from bayesdsl.model.numbers import label_value
 from bayesdsl.model.term_values import state_label
 from bayesdsl.model.terms import TRUE, Constant, Value
 from bayesdsl.model.validation import MAX_STATES, check_state_count
@@ -146,10 +145,10 @@ def _values(
 
 def variable_with(name: str, values: Iterable[Value]) -> Variable:
     """Numbers are put in order, and labels stay as they are written."""
-    labels = list(dict.fromkeys(map(state_label, values)))
+    labels = tuple(dict.fromkeys(map(state_label, values)))
     check_state_count(len(labels))
     if set(labels) <= set(BOOLEAN):
         return Variable(name)
-    if None not in map(label_value, labels):
-        labels.sort(key=lambda label: label_value(label) or Fraction(0))
-    return Variable(name, tuple(labels))
+    numbers = Variable(name, labels).compact_values
+    in_order = sorted(zip(numbers, labels, strict=False), key=lambda pair: pair[0])
+    return Variable(name, tuple([label for _, label in in_order]) or labels)

@@ -22,14 +22,15 @@ from bayesdsl.checker.lowering import (
     refuse_comma_beside_or,
     written_label,
 )
-from bayesdsl.checker.ranges import refuse_negated_range, unbracketed
+from bayesdsl.checker.ranges import is_single, refuse_negated_range, unbracketed
 from bayesdsl.checker.report import each
 from bayesdsl.diagnostics import BayesError, error, located_at, misspelt
 from bayesdsl.model.endless import Reading
 from bayesdsl.model.numbers import FUNCTIONS, INFINITY, PI
 from bayesdsl.model.references import Lagged
 from bayesdsl.model.term_values import compact
-from bayesdsl.model.terms import FALSE, TRUE, Constant, Leaf, Term, ValueOf, combine, state_event
+from bayesdsl.model.terms import FALSE, TRUE, Constant, Leaf, Term, ValueOf, combine
+from bayesdsl.model.variables import BOOLEAN
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text
 
@@ -60,6 +61,8 @@ class Lowering(BaseLowering):
 
             if listed := series_event(self, node):
                 return listed
+        if is_single(node):
+            return self._event(node)
         parts = list(self.references.spelt_out(node))
         return self._event(parts[0]) if len(parts) == 1 else combine("and", map(self._event, parts))
 
@@ -70,25 +73,29 @@ class Lowering(BaseLowering):
             if so_far := tally_event(self, node):
                 return so_far
         match node:
-            case ast.Name(_, "true" | "false" as word, False) if not self.scope.defines(word):
-                return TRUE if word == "true" else FALSE
+            case ast.Name() if node.text in BOOLEAN and not (
+                node.backticked or self.scope.defines(node.text)
+            ):
+                return TRUE if node.text == "true" else FALSE
             case ast.Indexed() if self.references.is_lookup(node):
                 from bayesdsl.checker.lookups import looked_up
 
                 return looked_up(self, node, self.event)
             case ast.Name() | ast.Indexed() if not self._is_let(node):
                 variable = self.references.variable(node)
-                if variable.is_indicator and not variable.is_open:
-                    return state_event(variable.name, 2, [variable.positions["1"]])
-                if not variable.is_boolean:
+                if variable.is_boolean:
+                    return Leaf(variable.name, (variable.states.index("true"),), 2)
+                if not variable.is_indicator or variable.is_open:
                     raise needs_state(variable, node)
-                return state_event(variable.name, 2, [variable.positions["true"]])
+                return Leaf(variable.name, (variable.states.index("1"),), 2)
             case ast.Comparison():
                 return comparison(self, node)
-            case ast.Unary(_, "not", ast.Call(_, ast.Name(_, "any")) as call):
-                return none_of(self, call)
-            case ast.Unary(_, "not", operand):
-                return combine("not", [self.event(operand)])
+            case ast.Unary() if node.operator == "not":
+                if isinstance(call := node.operand, ast.Call) and call.name.text == "any":
+                    return none_of(self, call)
+                return combine("not", [self.event(node.operand)])
+            case ast.Logic():
+                return combine(node.operator, each(self.event, node.operands))
             case ast.Call(_, ast.Name(_, "any" | "all")):
                 return aggregate(self, node)
             case ast.Call(_, ast.Name(_, "eventually")):
@@ -99,8 +106,6 @@ class Lowering(BaseLowering):
                 raise error("wrong-kind", f"{text} is a number, not an event", node.span, hint)
             case ast.Call(_, ast.Name(_, "cases")):
                 return cases_term(self, node, self.event)
-            case ast.Logic(_, operator, operands):
-                return combine(operator, each(self.event, operands))
             case ast.Enclosed(_, "(", items):
                 return self.events(items)
             case ast.Symbol(span, "otherwise"):
@@ -129,8 +134,10 @@ class Lowering(BaseLowering):
         match node:
             case ast.Numeral():
                 return Constant(compact(numeral_value(node)))
-            case ast.Name(_, name) if self._is_let(node):
-                value = self.scope.lets[name]
+            case ast.Arithmetic():
+                return self._arithmetic(node)
+            case ast.Name() if self._is_let(node):
+                value = self.scope.lets[node.text]
                 if not isinstance(value, str):
                     return Constant(compact(value))
             case ast.Name(span, name) if (
@@ -162,8 +169,6 @@ class Lowering(BaseLowering):
                 return combine("negative", [term]) if sign == "-" else term
             case ast.Enclosed(_, "(", (inner,)):
                 return self.number(inner)
-            case ast.Arithmetic():
-                return self._arithmetic(node)
             case ast.Call(_, name) if name.text not in EVENT_FUNCTIONS:
                 return self._call(node)
         raise not_a_number(node, self._question is not None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 
 from bayesdsl.checker.expression_messages import misplaced_had
 from bayesdsl.checker.references import Counter, References
@@ -110,17 +111,23 @@ class BaseLowering(ABC):
 
 def numeral_value(node: ast.Numeral) -> Fraction:
     try:
-        value = parse_numeral(node.digits)
+        return _numeral_value(node.digits, node.percent)
     except BayesError as failure:
         raise BayesError(failure.diagnostics[0]._replace(span=node.span)) from None
-    return value / 100 if node.percent else value
+
+
+@lru_cache(1 << 12)
+def _numeral_value(digits: str, is_percent: bool) -> Fraction:
+    return parse_numeral(digits) / 100 if is_percent else parse_numeral(digits)
 
 
 def written_label(node: ast.Expression) -> str | None:
     """The text of a name, a string or a plain number, as the label of a state."""
+    if isinstance(node, (ast.Name, ast.String)):
+        return node.text
+    if isinstance(node, ast.Numeral):
+        return None if node.percent else node.digits
     match node:
-        case ast.Name(_, text) | ast.String(_, text) | ast.Numeral(_, text, False):
-            return text
         case ast.Unary(_, "-", ast.Numeral(_, digits, False)):
             return f"-{digits}"
     return None

@@ -101,7 +101,7 @@ def table_of(draft: Draft, name: str, rows: Sequence[ast.Row | ast.TableBlock]) 
 def _by_child(draft: Draft, statements: Iterable[ast.Statement]) -> dict[str, list[_Written]]:
     written: dict[str, list[_Written]] = {}
     for statement in chain.from_iterable(drawn_rows(each) or (each,) for each in statements):
-        if not isinstance(statement, ast.Row | ast.TableBlock):
+        if not isinstance(statement, (ast.Row, ast.TableBlock)):
             continue
         subject = subject_of(statement.head) if draft.varying else None
         if isinstance(subject, ast.Indexed) and subject.name.text in draft.varying:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 from bayesdsl.model.network import reachable
@@ -9,6 +10,7 @@ from bayesdsl.syntax import ast
 from bayesdsl.syntax.rewriting import is_collection
 
 _OF_ALL_STEPS = ("first(", "eventually(")
+_MAY_BE_TIME = re.compile("first|eventually").search
 
 
 def sorted_formulas(
@@ -19,6 +21,8 @@ def sorted_formulas(
     Also gives the names of the second kind. They are no variables, and expand to their formulas.
     """
     formulas = {id(each): found for each in definitions if (found := _named_formula(each))}
+    if not any(_MAY_BE_TIME(let.span.text) for let in formulas.values()):
+        formulas = {id(each): each for each in definitions if formulas.get(id(each)) is each}
     if not formulas:
         return definitions, set()
     users: dict[str, list[str]] = {}
@@ -47,23 +51,28 @@ def sorted_formulas(
 
 
 def _named_formula(statement: ast.Statement) -> ast.Let | None:
+    if isinstance(statement, ast.Row):
+        return None
     match statement:
-        case ast.Let(value=ast.Numeral() | ast.String()) | ast.Let(is_column=True):
+        case ast.Let() if statement.is_column or type(statement.value) in (ast.Numeral, ast.String):
             return None
         case ast.Let() if statement.parameters or not is_collection(statement.value):
             return statement
-        case ast.Declaration(span, (ast.Name() as name,), _, formula, keyword="var") if formula:
-            return ast.Let(span, name, formula)
+        case ast.Declaration() if statement.formula and statement.keyword == "var":
+            name, *others = statement.names
+            if isinstance(name, ast.Name) and not others:
+                return ast.Let(statement.span, name, statement.formula)
     return None
 
 
 def _free_names(let: ast.Let) -> set[str]:
     """The name of a function has its bracket, which tells it from that of a variable."""
-    nodes = list(ast.walk(let.value))
-    calls = [node.name for node in nodes if isinstance(node, ast.Call)]
-    loops = (loop.name for node in nodes for loop in getattr(node, "loops", ()))
-    called = set(map(id, calls))
-    names = {node.text for node in nodes if isinstance(node, ast.Name) and id(node) not in called}
-    return names.union(f"{name.text}(" for name in calls).difference(
-        name.text for name in (*let.parameters, *loops)
-    )
+    names: set[str] = set()
+    bound, called = list(let.parameters), None
+    for node in ast.walk(let.value):
+        if isinstance(node, ast.Name):
+            names.add(node.text + "(" if node is called else node.text)
+        called = node.name if isinstance(node, ast.Call) else None
+        if isinstance(node, ast.Comprehension):
+            bound += [loop.name for loop in node.loops]
+    return names.difference([name.text for name in bound])

@@ -41,9 +41,9 @@ def proportional_hint(lead: str, entries: Sequence[Entry], child: Variable) -> s
 
 def refuse_weights(child: Variable, coverings: Sequence[Covering]) -> None:
     """Refuses a row of several numbers with one above 1, and reads it as percentages or weights."""
-    if child.kind == "real" or not any(
-        isinstance(value, int | Fraction) and value > 1 for c in coverings for value in c.values
-    ):
+    is_alone = len(coverings) == 1 == len(coverings[0].values)
+    numbers = (v for c in coverings for v in c.values if isinstance(v, (Fraction, int)))
+    if child.kind == "real" or is_alone or all(v.numerator <= v.denominator for v in numbers):
         return
     entries = [entry for covering in coverings for entry in covering.rule.entries]
     values = [v for c in coverings for v in c.values if isinstance(v, int | Fraction) and v >= 0]

@@ -11,6 +11,7 @@ import re
 from array import array
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from itertools import product, repeat
 
 from bayesdsl.checker.table_blocks import Layout
@@ -23,7 +24,8 @@ from bayesdsl.syntax.statements import QUOTED
 # Where `otherwise` stands for more, the general way keeps the few rows as rules.
 _MOST_CASES_A_LINE = 1000
 _COMMENT = re.compile(rf"({QUOTED})|#[^\n]*")
-_DECIMAL = re.compile(r"[ \t]*+(?:[0-9]*+\.)?+[0-9]++(?:[eE]-?[0-9]{1,2})?+[ \t]*+")
+_EXPONENT = re.compile(r"[eE]-?[0-9]{1,2}(?![0-9.])")
+_POINT = re.compile(r"\.(?![0-9])").search
 _SHARES = re.compile(
     r"(?: *+0 *+,)*+ *+[0-9]{1,14}+(?P<denominator>/[1-9][0-9]{0,13}+) *+,"
     r"(?: *+(?:[0-9]{1,14}+(?P=denominator)|0) *+,)*+"
@@ -37,7 +39,7 @@ def plain_table(layout: Layout, body: str) -> Table | None:
         return None
     if "#" in body:
         body = _COMMENT.sub(r"\1", body)
-    rows = _rows_by_case([list(map(spell_state, parent.states)) for parent in layout.parents], body)
+    rows = _rows_by_case([_spelt(parent.states) for parent in layout.parents], body)
     if rows is None:
         return None
     distinct = list(dict.fromkeys(rows))
@@ -55,13 +57,22 @@ def plain_table(layout: Layout, body: str) -> Table | None:
     return Table(tuple([parent.name for parent in layout.parents]), sizes, size, weights)
 
 
+@lru_cache(256)
+def _spelt(states: tuple[str, ...]) -> list[str]:
+    return list(map(spell_state, states))
+
+
 def _rows_by_case(keys: Sequence[Sequence[str]], body: str) -> list[str] | None:
     """What follows the colon, for each case in turn."""
-    lines = [line.rpartition(":") for line in body.split("\n") if line and not line.isspace()]
+    lines = list(map(str.rpartition, filter(None, map(str.strip, body.split("\n"))), repeat(":")))
     if not keys:
         return [lines[0][2]] if len(lines) == 1 and not lines[0][1] else None
-    by_key = {tuple(map(str.strip, key.split(","))): numbers for key, _, numbers in lines}
     case_count = math.prod(map(len, keys))
+    if len(lines) == case_count:
+        written, _, numbers = zip(*lines, strict=True)
+        if written == tuple(map(", ".join, product(*keys))):
+            return list(numbers)
+    by_key = {tuple(map(str.strip, key.split(","))): numbers for key, _, numbers in lines}
     if len(by_key) < len(lines) or not len(lines) <= case_count <= _MOST_CASES_A_LINE * len(lines):
         return None
     otherwise = by_key.pop(("otherwise",), "")
@@ -81,19 +92,25 @@ def _weights(decimals: list[str], shares: list[str], size: int) -> array[float] 
 
 
 def _decimals(text: str, size: int) -> array[float] | None:
-    cells = text.split(",")
-    values: dict[str, float] = dict.fromkeys(cells, 0.0)
-    if not all(map(_DECIMAL.fullmatch, values)):
+    digits = _EXPONENT.sub("", text) if "e" in text or "E" in text else text
+    if digits.encode("ascii", "replace").translate(None, b"0123456789., \t") or _POINT(digits):
         return None
-    for cell in values:
-        value = values[cell] = float(cell)
-        if value > 1 or (len(cell) > _DIGITS_OF_A_FLOAT and not _prints_as(value, cell)):
+    cells = text.split(",")
+    try:
+        weights = list(map(float, cells))
+    except ValueError:
+        return None
+    if max(weights) > 1:
+        return None
+    if max(map(len, cells)) > _DIGITS_OF_A_FLOAT:
+        long = {c: w for c, w in zip(cells, weights, strict=True) if len(c) > _DIGITS_OF_A_FLOAT}
+        is_shortest = list(map(repr, long.values())) == list(map(str.strip, long))
+        if not (is_shortest or all(map(_prints_as, long.values(), long))):
             return None
-    weights = list(map(values.__getitem__, cells))
-    for row in zip(*[iter(weights)] * size, strict=True):
+    rows = list(zip(*[iter(weights)] * size, strict=True))
+    for row, total in zip(rows, map(sum, rows), strict=True):
         # The margin leaves a miss that is near the limit to exact arithmetic.
-        miss = abs(sum(row) - 1) * 1.01
-        if miss > 1e-13 and not is_tolerated(miss, row):
+        if not -1e-13 < total - 1 < 1e-13 and not is_tolerated((total - 1) * 1.01, row):
             return None
     return array("d", weights)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from pkgutil import resolve_name
-from typing import NamedTuple, Protocol
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple, Protocol, cast
 
 from bayesdsl.checker.comparisons import measured_value
 from bayesdsl.checker.conditions import Condition, condition_of
@@ -88,8 +89,7 @@ def question_of(lowering: Lowering, node: ast.Expression) -> Query | None:
         and node.name.text not in COUNTERFACTUAL_KINDS
     ):
         raise misplaced_had(node.given[0].span)
-    subject: Callable[[Lowering, ast.Call], Query]
-    subject = resolve_name(f"{__package__}.{QUERY_KINDS[node.name.text]}")
+    subject = _lowering_of(node.name.text)
     found, condition = both(
         lambda: subject(lowering, node), lambda: condition_of(lowering, node.given, splits=True)
     )
@@ -103,6 +103,13 @@ def question_of(lowering: Lowering, node: ast.Expression) -> Query | None:
             message = f"{spell_variable(variable.name)} runs through its states twice here"
             raise error("arguments", message, node.span, f"name one:  {variable.event_text(0)}")
     return question
+
+
+@cache
+def _lowering_of(kind: str) -> Callable[[Lowering, ast.Call], Query]:
+    module, _, function = QUERY_KINDS[kind].partition(":")
+    found = getattr(import_module(f"{__package__}.{module}"), function)
+    return cast("Callable[[Lowering, ast.Call], Query]", found)
 
 
 def _asked(question: Query) -> Iterator[str]:

@@ -10,6 +10,7 @@ from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text
 
 _POSITIVE = {"!=": "=", "not in": "in"}
+_ATOMS = frozenset({ast.Name, ast.Numeral, ast.String})
 
 
 def is_range(node: ast.Expression) -> bool:
@@ -21,6 +22,15 @@ def is_many(position: ast.Expression) -> bool:
     return isinstance(position, ast.Interval) or (
         isinstance(position, ast.Enclosed) and position.bracket != "("
     )
+
+
+def is_single(node: ast.Expression) -> bool:
+    """Whether an event is plainly no range, as most are. False may also mean "look closer"."""
+    while type(node) is ast.Unary:
+        node = node.operand
+    if type(node) is ast.Comparison:
+        return _ATOMS.issuperset(map(type, node.operands))
+    return type(node) is ast.Name or type(node) is ast.Logic
 
 
 def unbracketed(node: ast.Expression) -> ast.Expression:

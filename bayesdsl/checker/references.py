@@ -40,9 +40,9 @@ class References:
 
     def find(self, node: ast.Expression) -> Variable | None:
         """The variable that the node names, or None if it is anything else."""
-        if isinstance(node, ast.Indexed) and self.is_lookup(node):
-            return None
         if isinstance(node, ast.Indexed):
+            if self.is_lookup(node):
+                return None
             with located_at(node.span):
                 variable = self.scope.variable(self._step(node))
         elif isinstance(node, ast.Name) and self.scope.defines(node.text):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from types import TracebackType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from bayesdsl.diagnostics import BayesError, CopiedSpan, Diagnostic, Related, Span
 
@@ -73,6 +73,8 @@ class Attempt:
     def __exit__(
         self, kind: type[BaseException] | None, cause: BaseException | None, _: TracebackType | None
     ) -> bool:
+        if cause is None:
+            return self.failed
         if isinstance(cause, RecursionError):
             cause = BayesError(Diagnostic("too-large", "this is nested too deeply"))
         if isinstance(cause, BayesError):
@@ -99,6 +101,12 @@ def each(check: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcom
 
 def both(first: Callable[[], Item], second: Callable[[], Outcome]) -> tuple[Item, Outcome]:
     """Like `each`, for two checks of different kinds."""
-    checks: tuple[Callable[[], Any], ...] = (first, second)
-    one, other = each(lambda check: check(), checks)
-    return one, other
+    try:
+        one = first()
+    except BayesError as failure:
+        try:
+            second()
+        except BayesError as another:
+            raise BayesError(*failure.diagnostics, *another.diagnostics) from None
+        raise BayesError(*failure.diagnostics) from None
+    return one, second()

@@ -60,11 +60,11 @@ def whole_row(
         return _count_row(lowering, child, head, value, where, is_drawn)
     if not child.states:
         return _real_row(lowering, child, head, value, where, is_drawn)
+    if child.is_boolean and not (where or is_drawn) and is_plain_number(value):
+        entry = Entry(child.states.index("true"), lowering.number(value), value.span)
+        return Rule(head, None, (entry,))
     weights = weights_in(value)
     match value:
-        case _ if child.is_boolean and not (where or is_drawn) and is_plain_number(value):
-            entry = Entry(child.positions["true"], lowering.number(value), value.span)
-            return Rule(head, None, (entry,))
         case ast.Name() if is_distribution(lowering, value):
             return Rule(head, None, _uniform(lowering, child, value.span, where))
         case ast.Call(_, ast.Name(_, "noisy_or")) if child.is_boolean and not where:
@@ -99,8 +99,9 @@ def whole_row(
 
 def is_plain_number(value: ast.Expression) -> bool:
     """Whether this is like `0.3` or `1/3`, as most rows are, and so needs no further look."""
-    parts = value.operands if isinstance(value, ast.Arithmetic) else (value,)
-    return all(isinstance(part, ast.Numeral) for part in parts)
+    if isinstance(value, ast.Arithmetic):
+        return all(isinstance(part, ast.Numeral) for part in value.operands)
+    return isinstance(value, ast.Numeral)
 
 
 def compound_of(

@@ -8,6 +8,7 @@ from bayesdsl.checker.expression_messages import needs_state
 from bayesdsl.checker.expressions import Lowering
 from bayesdsl.checker.lowering import expect_arguments, refuse_comma_beside_or
 from bayesdsl.checker.noisy_or import noisy_or_rule
+from bayesdsl.checker.ranges import is_single
 from bayesdsl.checker.report import both, each
 from bayesdsl.checker.row_values import is_distribution, is_plain_number, whole_row
 from bayesdsl.checker.rules import Entry, Rule
@@ -24,7 +25,7 @@ from bayesdsl.syntax.rewriting import replaced
 def subject_of(head: ast.Call) -> ast.Expression:
     """What names the variable in the head of a row."""
     subject = head.arguments[0] if head.arguments else head
-    while isinstance(subject, ast.Unary | ast.Comparison | ast.Enclosed | ast.Logic):
+    while isinstance(subject, (ast.Unary, ast.Comparison, ast.Enclosed, ast.Logic)):
         inner = (subject.operand,) if isinstance(subject, ast.Unary) else subject[2]
         if not inner:
             break
@@ -73,7 +74,7 @@ def lower_row(lowering: Lowering, child: Variable, row: ast.Row) -> Rule:
         lambda: row_condition(lowering, row.head.given), lambda: _subject(lowering, child, row)
     )
     refuse_unused_parent(lowering, row)
-    return rule._replace(condition=condition)
+    return Rule(rule.head, condition, *rule[2:])
 
 
 def in_plain_form(lowering: Lowering, child: Variable, row: ast.Row) -> ast.Row:
@@ -85,14 +86,14 @@ def in_plain_form(lowering: Lowering, child: Variable, row: ast.Row) -> ast.Row:
         return [n for n in nodes if isinstance(n, ast.Name) and n.text == ast.name_of(node).text]
 
     def as_event(item: ast.Expression) -> ast.Expression:
-        if isinstance(item, ast.Name | ast.Indexed):
+        if isinstance(item, (ast.Name, ast.Indexed)):
             parent = scope.declared(ast.name_of(item).text)
             if parent and parent.is_indicator and not mentions(item):
                 return ast.Comparison(item.span, ("=",), (item, ast.Numeral(item.span, "1")))
         return item
 
-    if head.given:
-        head = head._replace(given=tuple(map(as_event, head.given)))
+    if (given := tuple(map(as_event, head.given))) != head.given:
+        head = head._replace(given=given)
     match head.arguments:
         case [ast.Comparison(_, ("=",), (subject, ast.Name(_, letter) as value))] if (
             (child.values or child.kind == "count")
@@ -103,7 +104,7 @@ def in_plain_form(lowering: Lowering, child: Variable, row: ast.Row) -> ast.Row:
             return replaced(row, uses, subject)._replace(head=head._replace(arguments=(subject,)))
         case [subject] if child.is_indicator and is_plain_number(row.value) and not any(row[3:]):
             head = head._replace(arguments=(as_event(subject),))
-    return row._replace(head=head)
+    return row if head is row.head else row._replace(head=head)
 
 
 def refuse_unused_parent(lowering: Lowering, row: ast.Row) -> None:
@@ -122,9 +123,8 @@ def refuse_unused_parent(lowering: Lowering, row: ast.Row) -> None:
 
 
 def row_condition(lowering: Lowering, given: Sequence[ast.Expression]) -> Term | None:
-    match given:
-        case [ast.Symbol(_, "otherwise")]:
-            return None
+    if len(given) == 1 and isinstance(given[0], ast.Symbol) and given[0].text == "otherwise":
+        return None
     refuse_comma_beside_or(given)
 
     def event(item: ast.Expression) -> Term:
@@ -135,8 +135,10 @@ def row_condition(lowering: Lowering, given: Sequence[ast.Expression]) -> Term |
 
 def _any_value_of(lowering: Lowering, item: ast.Expression) -> list[Variable]:
     """The parents for each of whose values the row holds, as in `P(heads | bias) = bias`."""
-    variable = lowering.scope.variables.get(item.text) if isinstance(item, ast.Name) else None
-    if variable and variable.is_boolean:
+    if isinstance(item, ast.Name):
+        if (variable := lowering.scope.variables.get(item.text)) and variable.is_boolean:
+            return []
+    elif is_single(item):
         return []
     references = lowering.references
     found = map(references.find, references.spelt_out(item))
@@ -147,7 +149,7 @@ def _any_value_of(lowering: Lowering, item: ast.Expression) -> list[Variable]:
 
 def _subject(lowering: Lowering, child: Variable, row: ast.Row) -> Rule:
     subject = row.head.arguments[0]
-    if isinstance(subject, ast.Name | ast.Indexed):
+    if isinstance(subject, (ast.Name, ast.Indexed)):
         value = row.value
         if row.is_proportional:
             value = ast.Call(value.span, ast.Name(value.span, "proportional"), (value,), ())

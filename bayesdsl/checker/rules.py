@@ -64,4 +64,4 @@ class Rule(NamedTuple):
     @property
     def terms(self) -> tuple[Term, ...]:
         where = [self.where.condition] if self.where else []
-        return (*(entry.value for entry in self.entries), *self.extras, *where)
+        return (*[entry.value for entry in self.entries], *self.extras, *where)

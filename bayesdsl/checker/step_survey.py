@@ -142,7 +142,7 @@ class StepSurvey:
 
 def definitions_of(statement: ast.Statement) -> Iterator[Definition]:
     found: list[tuple[ast.Expression, ast.Declaration | ast.Row | ast.TableBlock]]
-    if isinstance(statement, ast.Row | ast.TableBlock):
+    if isinstance(statement, (ast.Row, ast.TableBlock)):
         found = [(subject_of(statement.head), statement)]
     elif isinstance(statement, ast.Declaration) and statement.formula:
         found = [(name, statement) for name in statement.names]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from bayesdsl.checker.expressions import Lowering
+from bayesdsl.checker.lowering import written_label
 from bayesdsl.checker.report import each
 from bayesdsl.checker.row_values import whole_row
 from bayesdsl.checker.rows import check_head, subject_state
@@ -60,7 +61,7 @@ def layout_of(lowering: Lowering, child: Variable, block: ast.TableBlock) -> Lay
     columns: tuple[int, ...] | None = None
     match head.arguments[0]:
         case ast.Comparison(_, ("=",), (_, ast.Enclosed(_, "[", items))) if items:
-            columns = tuple(each(lambda item: lowering.state(child, item), items))
+            columns = _columns(lowering, child, items)
             check_distinct(columns, lambda _: "this column", lambda at: items[at].span)
         case ast.Name() | ast.Indexed() as subject:
             if child.states and not child.is_boolean and not _DISTRIBUTION.search(block.text):
@@ -72,10 +73,19 @@ def layout_of(lowering: Lowering, child: Variable, block: ast.TableBlock) -> Lay
     return Layout(child, columns, parents_of(lowering, child, head))
 
 
+def _columns(
+    lowering: Lowering, child: Variable, items: tuple[ast.Expression, ...]
+) -> tuple[int, ...]:
+    may_be_lets = bool(lowering.scope.lets) and "`" in items[0].span.to(items[-1].span).text
+    if tuple(map(written_label, items)) == child.states and not may_be_lets:
+        return tuple(range(len(items)))
+    return tuple(each(lambda item: lowering.state(child, item), items))
+
+
 def parents_of(lowering: Lowering, child: Variable, head: ast.Call) -> tuple[Variable, ...]:
     parents = tuple(each(lowering.references.discrete, head.given))
     check_parents(child.name, [parent.name for parent in parents], lambda at: head.given[at].span)
-    for count in (variable for variable in parents if not variable.states):
+    for count in [variable for variable in parents if not variable.states]:
         name = spell_variable(count.name)
         hint = f"write rows:  {head.name.text}({spell_variable(child.name)} | {name} >= 3) = ..."
         raise error(

@@ -30,7 +30,7 @@ from bayesdsl.model.names import spell_state, spell_variable
 from bayesdsl.model.numbers import ONE, ZERO, Inexact, Number, rounded_text
 from bayesdsl.model.term_values import require_value, state_label
 from bayesdsl.model.terms import TRUE, Undefined, Value, as_number, evaluate
-from bayesdsl.model.validation import check_probability, is_tolerated, out_of_range
+from bayesdsl.model.validation import check_probability, is_probability, is_tolerated, out_of_range
 from bayesdsl.model.variables import Variable
 
 _ALWAYS_DENSE = 2**14
@@ -49,6 +49,18 @@ class Outcome(NamedTuple):
     total: Number = ONE
     kept: Sequence[bool] = ()
     """For a row that was divided by `total`, whether `where` allows each state."""
+
+
+def _remainder(values: Sequence[Number]) -> Number:
+    """One less their sum. Fractions are reduced once, and not after each step."""
+    top = bottom = 1
+    for value in values:
+        if type(value) is not Fraction:
+            return ONE - sum(values[1:], values[0])
+        numerator, denominator = value.as_integer_ratio()
+        common = math.lcm(bottom, denominator)
+        top, bottom = top * (common // bottom) - numerator * (common // denominator), common
+    return Fraction(top, bottom) if top else ZERO
 
 
 class TableBuilder:
@@ -155,6 +167,8 @@ class TableBuilder:
             raise error("undefined", message, span)
 
     def _in_range(self, outcome: int, rule: Rule, entry: Entry, value: Number) -> Number:
+        if is_probability(value):
+            return value
         if rule.is_proportional and value < 0:
             message = f"a weight cannot be negative, and this is {rounded_text(value)}"
             raise error("out-of-range", message + self._when(outcome, rule, entry), entry.span)
@@ -207,9 +221,9 @@ class TableBuilder:
     @cached_property
     def _first_number(self) -> int | None:
         """The first state, if the states are consecutive whole numbers."""
-        values = self.child.values
+        values = self.child.compact_values
         first = math.floor(values[0]) if values else 0
-        return first if values == tuple(map(Fraction, range(first, first + self._size))) else None
+        return first if values and values == tuple(range(first, first + self._size)) else None
 
     def _masses_within(self, covering: Covering, named: DiscreteDistribution) -> Masses:
         """The masses of the values that `where` was asked about, and of its two ends."""
@@ -294,27 +308,28 @@ class TableBuilder:
         if len(given) >= max(self._size - 1, 1):
             return True
         values = [value for _, _, value in given.values()]
-        rest = ONE - sum(values, ZERO)
+        rest = _remainder(values)
         return rest <= 0 or is_tolerated(rest, values)
 
     def _normalised(self, outcome: int, given: _Given) -> Row:
         values = [value for _, _, value in given.values()]
-        total = sum(values[1:], values[0])
-        rest: Number = ZERO
-        if len(given) == self._size - 1 and total < 1:
-            rest, total = ONE - total, ONE
-        elif total != 1 and not is_tolerated(total - 1, values):
+        total: Number = ONE
+        rest = _remainder(values)
+        if rest and not (len(given) == self._size - 1 and is_probability(rest)):
+            rest, total = ZERO, sum(values[1:], values[0])
+        if total is not ONE and not is_tolerated(total - 1, values):
             entries = [entry for _, entry, _ in given.values()]
             case = next(self._cases.diagram.cases([outcome]))
             words, condition = self._cases.words(case), self._cases.condition(case)
             raise row_not_normalised(self.child, entries, values, words, condition)
-        row = tuple(given[state][2] if state in given else rest for state in range(self._size))
-        return row if total == 1 else tuple(value / total for value in row)
+        rest = rest or ZERO
+        row = tuple([given[state][2] if state in given else rest for state in range(self._size)])
+        return row if total is ONE else tuple(value / total for value in row)
 
     def _conditional(self) -> Conditional:
         diagram, rows = self.diagram, [outcome.row for outcome in self.outcomes]
-        names = tuple(parent.name for parent in self.parents)
-        sizes = tuple(len(parent.states) for parent in self.parents)
+        names = tuple([parent.name for parent in self.parents])
+        sizes = tuple([len(parent.states) for parent in self.parents])
         case_count = math.prod(sizes)
         if self.child.kind == "real":
             if case_count > MAX_BRANCHES:
@@ -322,12 +337,11 @@ class TableBuilder:
             cases = (self.outcomes[outcome].distribution for outcome in diagram.outcomes())
             members = tuple(each for each in cases if isinstance(each, ContinuousDistribution))
             return Parametric(names, sizes, members)
-        widths = pairwise([*map(len, diagram.layers), len(rows)])
-        chain_cells = sum(
-            size * here * there for size, (here, there) in zip(sizes, widths, strict=True)
-        )
-        if case_count * self._size > max(_ALWAYS_DENSE, chain_cells + len(rows) * self._size):
-            return Rules(names, sizes, self._size, diagram, tuple(map(spelt_out, rows)))
+        if case_count * self._size > _ALWAYS_DENSE:
+            widths = zip(sizes, pairwise([*map(len, diagram.layers), len(rows)]), strict=True)
+            chain_cells = sum(size * here * there for size, (here, there) in widths)
+            if case_count * self._size > chain_cells + len(rows) * self._size:
+                return Rules(names, sizes, self._size, diagram, tuple(map(spelt_out, rows)))
         cells = LazyWeights([rows[outcome] for outcome in diagram.outcomes()], self._size)
         if any(rule.draws for rule in self.rules):
             return NamedTable(names, sizes, self._size, cells)

@@ -7,16 +7,17 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
+from bayesdsl.collector import collector_paused
 from bayesdsl.diagnostics import BayesError, error
 from bayesdsl.extras import require
 from bayesdsl.files import decode_program, file_error, read_standard_input, source_of
 from bayesdsl.frontends.arguments import parse_arguments
 from bayesdsl.frontends.console import Console
 from bayesdsl.interpreter.run import announce, check_only, run_program
-from bayesdsl.runtime.program import Inputs, check_program
+from bayesdsl.runtime.program import Inputs, check_program, has_learn
 from bayesdsl.runtime.settings import Settings
 from bayesdsl.runtime.workspace import Workspace
 from bayesdsl.syntax import ast
@@ -103,14 +104,15 @@ def _dispatch(arguments: Namespace, console: Console) -> int:
         from bayesdsl.frontends.repl import interact
 
         return interact(arguments, settings, console)
-    status = 0
+    status, is_alone = 0, len(arguments.files) < 2
     for name in arguments.files or [None]:
         try:
-            inputs = _inputs(name, arguments)
+            with collector_paused(for_good=is_alone):
+                inputs = _inputs(name, arguments)
             if arguments.mode == "check":
                 announce(check_only(inputs, settings), settings)
             else:
-                _run(name, inputs, settings, console)
+                _run(name, inputs, settings, console, is_alone)
         except BayesError as failure:
             console.diagnostics(failure.diagnostics)
             status = 1
@@ -133,8 +135,13 @@ def _inputs(name: str | None, arguments: Namespace) -> Inputs:
     return Inputs(Parsed(statements, mistakes), workspace, dict(arguments.parameters))
 
 
-def _run(name: str | None, inputs: Inputs, settings: Settings, console: Console) -> None:
-    for result in run_program(inputs, settings):
+def _run(
+    name: str | None, inputs: Inputs, settings: Settings, console: Console, is_alone: bool
+) -> None:
+    is_learning = has_learn(inputs.parsed.statements)
+    with nullcontext() if is_learning else collector_paused(for_good=is_alone):
+        results = run_program(inputs, settings)
+    for result in results:
         console.result(result)
     console.end_progress()
     if name and all(map(ast.is_definition, inputs.parsed.statements)) and sys.stderr.isatty():

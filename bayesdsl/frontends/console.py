@@ -29,8 +29,8 @@ _SECONDS_BETWEEN_PROGRESS = 0.1
 
 
 def painter(stream: TextIO) -> Paint:
-    wants_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return coloured if wants_colour and stream.isatty() else unpainted
+    is_plain = not stream.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return unpainted if is_plain else coloured
 
 
 class Console:

@@ -106,11 +106,17 @@ def check_only(inputs: Inputs, settings: Settings) -> Report:
 
 
 def run_program(inputs: Inputs, settings: Settings) -> Iterator[Result]:
+    """Checks at once, and runs each command as its result is asked for."""
     program = check_program(inputs, settings)
     report, observations = program.report_for_commands(), Observations()
     steps = check_commands(inputs.parsed.statements, program, observations, report)
     announce(report, settings)
-    state = State(program, settings)
+    return _results(steps, State(program, settings), observations)
+
+
+def _results(
+    steps: Sequence[CheckedCommand], state: State, observations: Observations
+) -> Iterator[Result]:
     yield from run_steps(steps, state)
     if not steps or steps[-1].observations is not observations.standing:
         refuse_impossible(state.observing(observations.standing))

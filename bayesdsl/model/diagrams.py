@@ -130,7 +130,7 @@ def unfold(
             for following in branch(node):
                 known = len(numbers)
                 row.append(numbers.setdefault(following, known))
-                if row[-1] == known:
+                if row[-1] == known and following_size:
                     branches += weight(following) * following_size
             layer.append(tuple(row))
             if branches > MAX_BRANCHES:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from bayesdsl.model.conditionals import Row, Table
@@ -60,7 +61,7 @@ class LazyWeights(Sequence[Number]):
         return self.rows[cell // self._size][cell % self._size]
 
     def __iter__(self) -> Iterator[Number]:
-        return (number for row in self.rows for number in spelt_out(row))
+        return chain.from_iterable(map(spelt_out, self.rows))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
-from itertools import chain, compress
+from itertools import chain, compress, filterfalse
 from typing import Any, NamedTuple, TypeAlias
 
 from bayesdsl.model.numbers import (
@@ -41,6 +41,7 @@ _Bounds: TypeAlias = "tuple[Any, Any] | None"
 
 # Rewriting is done for each case of a table, which cannot afford a pass over many states each time.
 _MOST_STATES_WHILE_REWRITING = 16
+_NO_VARIABLES: frozenset[str] = frozenset()
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "=": operator.eq,
@@ -58,7 +59,7 @@ _TOTAL = ASSOCIATIVE.union(COMPARISONS, ("indicator", "not", "negative"))
 
 def as_number(value: Any) -> Number:
     """Whole numbers are `int` inside terms, for speed."""
-    return value if isinstance(value, Fraction | Inexact) else Fraction(value)
+    return value if isinstance(value, (Fraction, Inexact)) else Fraction(value)
 
 
 _OPERATIONS: dict[str, Callable[..., Value]] = {
@@ -105,7 +106,7 @@ class Term:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self._key == other._key
+        return self is other or (isinstance(other, type(self)) and self._key == other._key)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._key
@@ -118,8 +119,8 @@ class Constant(Term):
     __slots__ = ("value",)
 
     def __init__(self, value: Value) -> None:
-        numeric = not isinstance(value, str | Undefined)
-        super().__init__((value,), frozenset(), (value, value) if numeric else None)
+        bounds = None if isinstance(value, (str, Undefined)) else (value, value)
+        Term.__init__(self, (value,), _NO_VARIABLES, bounds)
         self.value = value
 
 
@@ -134,15 +135,16 @@ class Leaf(Term):
 
     def __init__(self, variable: str, values: tuple[Any, ...], size: int | None = None) -> None:
         """With `size`, as from `state_event`, the values are the positions of an event."""
-        self._values: tuple[Any, ...] | None = values if size is None else None
-        self.holding: tuple[int, ...] | None = None if size is None else values
-        self.variable, self.size = variable, len(values) if size is None else size
-        types = set(map(type, self._values or ()))
-        if types == {bool}:
-            self.holding = tuple(compress(range(len(values)), values))
-        bounds = (min(values), max(values)) if types and types <= {int, Fraction} else None
+        self._values: tuple[Any, ...] | None = None
+        self.holding: tuple[int, ...] | None = values
+        bounds = None
+        if size is None:
+            self._values, size, types = values, len(values), set(map(type, values))
+            self.holding = tuple(compress(range(size), values)) if types == {bool} else None
+            bounds = (min(values), max(values)) if types and types <= {int, Fraction} else None
+        self.variable, self.size = variable, size
         key = (variable, values) if self.holding is None else (variable, self.holding, self.size)
-        super().__init__(key, frozenset((variable,)), bounds)
+        Term.__init__(self, key, frozenset((variable,)), bounds)
 
     @property
     def values(self) -> tuple[Any, ...]:
@@ -223,9 +225,10 @@ def calculate(operator: str, values: Iterable[Value]) -> Value:
     operands = list(values)
     if operator == "select" and isinstance(place := operands[0], int | Fraction):
         return operands[1 + int(place)]
-    deciding = {"and": False, "or": True}.get(operator)
-    if deciding is not None and any(value is deciding for value in operands):
-        return deciding
+    if operator in ("and", "or"):
+        deciding = operator == "or"
+        if any(value is deciding for value in operands):
+            return deciding
     for value in operands:
         if isinstance(value, Undefined):
             return value
@@ -244,9 +247,17 @@ def combine(operator: str, operands: Iterable[Term], most_states: float = math.i
     if operator == "select" and isinstance(first := terms[0], Constant):
         return terms[1 + int(first.value)] if isinstance(first.value, int | Fraction) else first
     if operator in ("and", "or"):
-        terms = _connected(operator, terms)
+        terms = _connected(operator, terms) if len(terms) > 1 else terms
         if len(terms) == 1:
             return terms[0]
+    elif (
+        operator == "not"
+        and isinstance(event := terms[0], Leaf)
+        and event.holding
+        and event.size <= most_states
+    ):
+        rest = filterfalse(set(event.holding).__contains__, range(event.size))
+        return Leaf(event.variable, tuple(rest), event.size)
     if (collapsed := _over_one_variable(operator, terms, most_states)) is not None:
         return collapsed
     if operator == "+":
@@ -279,15 +290,15 @@ def _over_one_variable(operator: str, terms: tuple[Term, ...], most_states: floa
             leaf = term
         elif not isinstance(term, Constant):
             return None
-    if leaf and operator == "or" and all(isinstance(t, Leaf) and t.holding for t in terms):
+    if leaf is None:
+        return Constant(calculate(operator, [evaluate(term, {}) for term in terms]))
+    if operator == "or" and all(isinstance(t, Leaf) and t.holding for t in terms):
         events = [term.holding or () for term in terms if isinstance(term, Leaf)]
         return state_event(leaf.variable, leaf.size, chain.from_iterable(events))
-    size = leaf.size if leaf else 1
+    size = leaf.size
     if size > most_states:
         return None
     columns = [t.values if isinstance(t, Leaf) else (evaluate(t, {}),) * size for t in terms]
-    if leaf is None:
-        return Constant(calculate(operator, [column[0] for column in columns]))
     if operator in _TOTAL and all(t.bounds or getattr(t, "holding", None) for t in terms):
         return Leaf(leaf.variable, tuple(map(_OPERATIONS[operator], *columns)))
     cases = zip(*columns, strict=True)
@@ -396,7 +407,7 @@ def restrict(term: Term, variable: str, state: int, done: dict[Term, Term] | Non
 
 def atoms(term: Term) -> Iterable[Leaf | Threshold | ValueOf]:
     """The leaves and thresholds, in the order in which they are written."""
-    if isinstance(term, Leaf | Threshold | ValueOf):
+    if isinstance(term, (Leaf, Threshold, ValueOf)):
         yield term
     elif isinstance(term, Operation):
         for operand in term.operands:

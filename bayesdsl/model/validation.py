@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias, TypeVar
 
@@ -77,6 +79,8 @@ def check_states(
     """
     if len(states) > MAX_STATES:
         check_state_count(len(states), place(MAX_STATES))
+    if _are_unlike(tuple(states)):
+        return
     keys: Sequence[Hashable] = states
     if positions := list(numbers):
         values = list(map(label_value, states))
@@ -84,6 +88,14 @@ def check_states(
         keys = [value if value in taken else s for s, value in zip(states, values, strict=True)]
     suffix = f" of {spell_variable(owner)}" if owner else ""
     check_distinct(keys, lambda at: f"the state {spell_state(states[at])}{suffix}", place)
+
+
+@lru_cache(64)
+def _are_unlike(states: tuple[str, ...]) -> bool:
+    """Whether no two spell the same text or number. Many variables have the same states."""
+    values = (None if state.isidentifier() else label_value(state) for state in states)
+    keys = {state if value is None else value for state, value in zip(states, values, strict=True)}
+    return len(keys) == len(states)
 
 
 def check_parents(child: str, parents: Sequence[str], place: Place = nowhere) -> None:
@@ -110,8 +122,16 @@ def check_count(
 
 def check_probability(value: Number, span: Span | None, where: Callable[[], str] = str) -> None:
     """Refuses a number outside 0 to 1. `where` gives the words that end the message."""
-    if not 0 <= value <= 1:
+    if not is_probability(value):
         raise out_of_range(value, span, where())
+
+
+def is_probability(value: Number) -> bool:
+    if type(value) is Fraction:
+        # Comparing a fraction itself takes five times as long.
+        top, bottom = value.as_integer_ratio()
+        return 0 <= top <= bottom
+    return 0 <= value <= 1
 
 
 def out_of_range(value: Number, span: Span | None, where: str = "") -> BayesError:
@@ -178,7 +198,7 @@ def total_text(number: Number) -> str:
 def cycles(parents: Mapping[_Node, Collection[_Node]]) -> Iterator[list[_Node]]:
     """Finds cycles that share no variable, each from parent to child, by topological sorting."""
     # Sources mostly list parents first, which leaves little or nothing to sort.
-    settled: set[_Node] = set()
+    settled = {name for name, its_parents in parents.items() if not its_parents}
     graph = {}
     for name, its_parents in parents.items():
         if settled.issuperset(its_parents):

@@ -52,7 +52,7 @@ class Variable:
 
     @property
     def is_boolean(self) -> bool:
-        return self.states in (BOOLEAN, BOOLEAN[::-1])
+        return self.states in (("true", "false"), ("false", "true"))
 
     @property
     def is_indicator(self) -> bool:

@@ -1,8 +1,9 @@
-"""From statements to a checked model. `check_program` reads top to bottom as the pipeline."""
+"""From statements to a checked model. `_checked` reads top to bottom as the pipeline."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from bayesdsl.checker.report import Report
 from bayesdsl.checker.scope import Scope
 from bayesdsl.checker.sequences import usable_network
 from bayesdsl.checker.usable import gaps_behind
+from bayesdsl.collector import collector_paused
 from bayesdsl.diagnostics import BayesError, Source, Span
 from bayesdsl.model.network import Network
 from bayesdsl.model.references import declared_name
@@ -81,10 +83,19 @@ class Program(NamedTuple):
 def check_program(inputs: Inputs, settings: Settings, *, fit: bool = True) -> Program:
     """Never raises: see `Program.report`. Without `fit`, `learn` only looks at its columns."""
     draft = Draft(Report(inputs.parsed.diagnostics))
-
     imports = Imports(draft, inputs.workspace, inputs.parameters)
     imports.follow(inputs.parsed.statements)
+    with nullcontext() if has_learn(imports.definitions) else collector_paused():
+        return _checked(inputs, draft, imports, settings, fit)
 
+
+def has_learn(statements: Iterable[ast.Statement]) -> bool:
+    return any(isinstance(each, ast.Command) and each.keyword == "learn" for each in statements)
+
+
+def _checked(
+    inputs: Inputs, draft: Draft, imports: Imports, settings: Settings, fit: bool
+) -> Program:
     def read_column(let: ast.Let, scope: Scope) -> ast.Enclosed:
         from bayesdsl.runtime.columns import column_list
 
@@ -140,4 +151,4 @@ def check_program(inputs: Inputs, settings: Settings, *, fit: bool = True) -> Pr
 
 
 def _is_u_row(statement: ast.Statement) -> bool:
-    return isinstance(statement, ast.Row | ast.TableBlock) and statement.head.name.text == "U"
+    return isinstance(statement, (ast.Row, ast.TableBlock)) and statement.head.name.text == "U"

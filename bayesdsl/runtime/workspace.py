@@ -8,6 +8,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bayesdsl.collector import collector_paused
 from bayesdsl.diagnostics import Source, Span, error
 from bayesdsl.files import Files, check_file_name, decode_program, read_bytes, source_of
 from bayesdsl.formats import NO_OPTIONS, ImportOptions, is_model_file
@@ -96,7 +97,8 @@ class Workspace:
             parsed = parse(source := source_of(str(path), text))
         else:
             source = decode_program(str(path), read_bytes(path))
-            parsed = parse(source)
+            with collector_paused():
+                parsed = parse(source)
         self.homes[source] = path
         return parsed
 

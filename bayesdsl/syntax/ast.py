@@ -242,13 +242,14 @@ def walk(node: Expression | Statement | Clause) -> Iterator[Expression | Stateme
     pending: list[object] = [node]
     while pending:
         part = pending.pop()
-        if type(part) is tuple:
-            pending.extend(reversed(part))
-        elif isinstance(part, Loop):
-            pending.extend(reversed(part[1:]))
-        elif isinstance(part, Expression | Statement | Clause):
+        if type(part) is Name or type(part) is Numeral:
             yield part
-            pending.extend(reversed(part[1:]))
+        elif type(part) is tuple:
+            pending += part[::-1]
+        elif isinstance(part, tuple) and not isinstance(part, Span):
+            if type(part) is not Loop:
+                yield part  # type: ignore[misc]
+            pending += part[:0:-1]
 
 
 def had_in(node: Expression | Statement) -> Had | None:

@@ -12,7 +12,7 @@ from bayesdsl.diagnostics import Span
 from bayesdsl.syntax import ast
 
 Node = TypeVar("Node", bound=ast.Expression | ast.Statement)
-_STEP_ZERO = re.compile(r"[\[［【]\s*0\s*[]］】]")
+_STEP_ZERO = re.compile(r"\[\s*0\s*[]］】]")
 _EXPRESSIONS = ast.Expression.__args__
 
 
@@ -107,13 +107,14 @@ def drawn_rows(statement: ast.Statement) -> list[ast.Row]:
     """The row that a `~` gives to each of its names. Empty for any other statement."""
     if not isinstance(statement, ast.Declaration) or not (value := statement.distribution):
         return []
-    heads = (ast.Call(n.span, ast.Name(n.span, "P"), (n,), ()) for n in statement.names)
-    return [ast.Row(statement.span, head, value, statement.where, is_drawn=True) for head in heads]
+    heads = [ast.Call(n.span, ast.Name(n.span, "P"), (n,), ()) for n in statement.names]
+    return [ast.Row(statement.span, head, value, statement.where, False, True) for head in heads]
 
 
 def needs_expansion(statement: ast.Statement) -> bool:
     """Whether a statement defines a function, a list or a plate, or has a `for` or a step 0."""
-    if _STEP_ZERO.search(statement.span.text):
+    text = statement.span.text
+    if _STEP_ZERO.search(text.replace("［", "[").replace("【", "[")):
         return True
     if isinstance(statement, ast.Let) and (
         statement.parameters or statement.is_column or is_collection(statement.value)
@@ -123,9 +124,10 @@ def needs_expansion(statement: ast.Statement) -> bool:
         positions = [name.position for name in statement.names if isinstance(name, ast.Indexed)]
         if positions and statement.keyword != "var":
             return True
-        if any(isinstance(p, ast.Indices | ast.Comparison) or is_collection(p) for p in positions):
-            return True
-    return "for" in statement.span.text and any(
+        for position in positions:
+            if isinstance(position, ast.Indices | ast.Comparison) or is_collection(position):
+                return True
+    return "for" in text and any(
         isinstance(node, ast.Comprehension) for node in ast.walk(statement)
     )
 

@@ -118,5 +118,7 @@ def _statement_follows(text: str, start: int, landmark: re.Match[str]) -> bool:
 
 def is_unfinished(text: str) -> bool:
     """Tells whether the text ends inside a bracket, so that a prompt should ask for more."""
+    if text.isascii() and (first := _LANDMARK.match(text)) and not first["mark"]:
+        return False
     extents = list(statement_extents(plain_punctuation(text)))
     return bool(extents and extents[-1].unclosed)

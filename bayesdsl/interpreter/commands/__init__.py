@@ -6,8 +6,10 @@ Each has `prepare(context)`, which checks the command and gives the action that 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from keyword import iskeyword
+from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
@@ -20,7 +22,10 @@ Action: TypeAlias = "Callable[[State], Result | None]"
 
 def prepare(context: Context) -> Action | None:
     """None for a command that has done all its work by changing `context.observations`."""
-    keyword = context.command.keyword
-    module = import_module(f"{__name__}.{keyword}{'_' * iskeyword(keyword)}")
-    action: Action | None = module.prepare(context)
+    action: Action | None = _module_of(context.command.keyword).prepare(context)
     return action
+
+
+@cache
+def _module_of(keyword: str) -> ModuleType:
+    return import_module(f"{__name__}.{keyword}{'_' * iskeyword(keyword)}")
