@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar, cast
 
 from bayesdsl.api.model import Location, Model
 from bayesdsl.checker.scope import Scope
+from bayesdsl.collector import collector_paused
 from bayesdsl.diagnostics import BayesError, Diagnostic, Source, caveat, counted, error, note, warn
 from bayesdsl.formats import ImportOptions
 from bayesdsl.inference import DEFAULT_MAX_MEMORY
 from bayesdsl.interpreter.editing.additions import Additions
+from bayesdsl.interpreter.editing.batches import CommandBatch, ParsedEntry, batches, is_in_order
 from bayesdsl.interpreter.editing.changes import Change, ModelVersion
 from bayesdsl.interpreter.editing.notes import brief
 from bayesdsl.interpreter.editing.sources import origin_of
@@ -39,6 +44,8 @@ from bayesdsl.runtime.workspace import Workspace, text_source
 from bayesdsl.syntax.parser import Parsed, parse
 
 MAX_UNDO = 100
+_LEAST_BATCH = 100
+Text = TypeVar("Text", bound=Source)
 Emit = Callable[[Result], None]
 
 
@@ -67,7 +74,7 @@ class Session:
         self._notes: list[Diagnostic] = []
         self._notebook: Callable[[str], object] | None = None
         self._additions = Additions(self._empty())
-        self._past: deque[tuple[str, Additions, int]] = deque(maxlen=MAX_UNDO)
+        self._past: deque[tuple[str, Callable[[], Snapshot]]] = deque(maxlen=MAX_UNDO)
         self._state = State(self.program, self._settings)
         self._model: tuple[Program, Model] | None = None
 
@@ -142,9 +149,7 @@ class Session:
         origin = origin_of(source, additions.base.version.program.inputs.workspace)
         if not origin and (notes := additions.checked_notes(parsed)) is not None:
             self._say_all(notes)
-            if parsed.statements:
-                self._past.append((brief(source.text), additions, len(additions.statements)))
-                additions.statements += parsed.statements
+            self._append([ParsedEntry(source, parsed.statements)] * bool(parsed.statements))
             return
         if origin:
             stages = [stage_of(parsed, origin, self._now, self._settings)]
@@ -153,6 +158,62 @@ class Session:
         for stage in stages:
             self._perform(stage, emit)
         self._commit(source.text, stages[-1].after)
+
+    def run_each(
+        self, sources: Sequence[Text], emit: Emit, run_alone: Callable[[Text], None]
+    ) -> None:
+        """Runs typed texts in turn, many at once where that comes to the same.
+
+        The others go to `run_alone`, which is to call `run` and deal with a failure.
+        """
+        with collector_paused():
+            found = list(batches(sources))
+        for kind, entries in found:
+            start, size, least = 0, len(entries), _LEAST_BATCH if kind == "definitions" else 1
+            while part := entries[start : start + size]:
+                done, doubtful = 0, len(part)
+                if kind == "commands":
+                    done, doubtful = self._run_commands(part, emit)
+                elif kind == "definitions" and len(part) >= least and self._add_all(part):
+                    done, doubtful = len(part), 0
+                # The batches halve in search of a mistake, and then grow again.
+                size = max(doubtful // 2 if doubtful else 2 * size, least)
+                alone = part[done : done + doubtful] if doubtful <= least or kind == "alone" else []
+                for entry in alone:
+                    run_alone(cast(Text, entry.source))
+                start += done + len(alone)
+
+    def _add_all(self, entries: Sequence[ParsedEntry]) -> bool:
+        self._notes, notes = [], None
+        statements = [statement for entry in entries for statement in entry.statements]
+        # Whatever went wrong will be reported when the entries are run alone.
+        with collector_paused(), suppress(Exception):
+            if not self._additions.is_usable:
+                self._additions = Additions(self._now)
+            if is_in_order(entries):
+                notes = self._additions.checked_notes(Parsed(statements, []))
+        if notes is not None:
+            self._say_all(notes)
+            self._append(entries)
+        return notes is not None
+
+    def _append(self, entries: Iterable[ParsedEntry]) -> None:
+        additions = self._additions
+        for source, statements in entries:
+            before = partial(additions.snapshot, len(additions.statements), self._settings)
+            self._past.append((source.text, before))
+            additions.statements += statements
+
+    def _run_commands(self, entries: Sequence[ParsedEntry], emit: Emit) -> tuple[int, int]:
+        self._notes = []
+        self.scope.misspelt.clear()
+        if self._state.program is not self.program:
+            self._state = State(self.program, self._settings)
+        batch = CommandBatch(self._now, self._state)
+        doubtful = batch.run(entries, emit)
+        self._past.extend((source.text, before) for source, before in batch.changes)
+        self._additions = Additions(batch.after)
+        return batch.done, doubtful
 
     def load(
         self,
@@ -202,10 +263,10 @@ class Session:
         self._notes = []
         if not self._past:
             raise error("nothing-to-remove", "there is nothing to undo")
-        label, additions, count = self._past[-1]
-        self._additions = Additions(additions.snapshot(count, self._settings))
+        text, before = self._past[-1]
+        self._additions = Additions(before())
         self._past.pop()
-        self._say(note(f"undid  {label}", "undone"))
+        self._say(note(f"undid  {brief(text)}", "undone"))
 
     def reset(self) -> None:
         """Starts afresh. `undo` brings everything back."""
@@ -269,5 +330,5 @@ class Session:
         ):
             return
         if continued is not now or not self._past:
-            self._past.append((brief(text), Additions(now), 0))
+            self._past.append((text, lambda: now))
         self._additions = Additions(after)

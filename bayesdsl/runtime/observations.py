@@ -16,6 +16,9 @@ class Observations:
         self._series: list[tuple[Series, Hashable]] = []
         self._frozen: tuple[Observation, ...] | None = ()
 
+    def __len__(self) -> int:
+        return len(self._standing)
+
     @property
     def standing(self) -> tuple[Observation, ...]:
         """The same object for as long as nothing changes."""

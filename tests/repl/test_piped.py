@@ -1,3 +1,6 @@
+import os
+import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -149,3 +152,35 @@ def test_another_program_gets_each_answer_at_once_and_no_heavy_import():
         assert process.stdout.readline() == ANSWER
         _, imports = process.communicate()
     assert "prompt_toolkit" not in imports and "numpy" not in imports
+
+
+def _long_script(seed):
+    draw, lines = random.Random(seed), ["var x0", "P(x0) = 0.3"]
+    for k in range(1, 90):
+        lines += [f"var x{k}", f"P(x{k} | x{k - 1}) = 1", f"P(x{k} | not x{k - 1}) = 0.2"]
+    odd = ["P(x3 | x2) = 0.5", "P(y) = 0.5\nvar y", "let a = b\nlet b = 1", "P(x1) = 2", "", "var"]
+    for line in draw.sample(odd, seed % 3):
+        lines.insert(draw.randrange(len(lines)), line)
+    lines += [":undo"] * (seed % 4) + ["var z"]
+    for _ in range(12):
+        commands = [f"observe {draw.choice(['', 'not '])}x{draw.randrange(6)}" for _ in range(4)]
+        commands += ["P(x5)", "query 1 + 1", "forget *", "forget x2", "observe z", ":undo"]
+        lines += draw.sample(commands, 6)
+    return "\n".join([*lines, ":list", *[":undo"] * 30, ":list", ""])
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BAYES_PIPED_SCRIPTS", "4"))))
+def test_lines_that_arrive_together_do_what_they_do_one_by_one(piped, monkeypatch, seed):
+    def seen(outcome):
+        told = [
+            line for line in outcome.err.split("\n") if not re.search("needs  P|is complete", line)
+        ]
+        return outcome.status, outcome.out, told
+
+    together = piped(_long_script(seed))
+    monkeypatch.setattr(
+        Session, "run_each", lambda _, sources, __, alone: list(map(alone, sources))
+    )
+    apart = piped(_long_script(seed))
+    assert seen(together) == seen(apart)
+    assert seed % 3 or len(together.err) < len(apart.err)

@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from functools import partial
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from bayesdsl.api.session import Session
@@ -18,7 +19,7 @@ from bayesdsl.files import file_error, source_of
 from bayesdsl.frontends.console import Console
 from bayesdsl.frontends.interrupts import interruptible, uninterruptible
 from bayesdsl.frontends.repl.entries import piped_entries, typed_entries
-from bayesdsl.frontends.repl.shell import Leave, Shell
+from bayesdsl.frontends.repl.shell import Leave, Shell, holds_only_statements
 from bayesdsl.interpreter.editing.sources import Excerpt
 from bayesdsl.runtime.settings import Settings
 
@@ -28,30 +29,45 @@ def interact(arguments: Namespace, settings: Settings, console: Console) -> int:
     parameters = dict(arguments.parameters)
     session = Session(parameters=parameters, folder=Path(), **settings._asdict())
     shell, is_typed = Shell(session, console), sys.stdin is not None and sys.stdin.isatty()
-    attempt = partial(_attempt_typed if is_typed else _attempt, console)
     is_well, line = True, 1
+
+    def attempt(work: Callable[[], object]) -> None:
+        nonlocal is_well
+        has_succeeded = (_attempt_typed if is_typed else _attempt)(console, work)
+        is_well &= has_succeeded
+
+    def perform(entry: Excerpt) -> None:
+        attempt(partial(shell.perform, entry))
+        # An entry leaves few dead objects, but each can hold a whole version of the model.
+        gc.collect(0)
+
     with uninterruptible() if is_typed else nullcontext(), suppress(Leave):
         for name in arguments.files:
-            is_well &= attempt(partial(shell.load, Path(name), arguments.import_options))
+            attempt(partial(shell.load, Path(name), arguments.import_options))
         if arguments.statements:
             source = source_of("<-e>", "\n".join(arguments.statements))
-            is_well &= attempt(partial(session.run, source, console.result))
+            attempt(partial(session.run, source, console.result))
         if is_well and (arguments.files or arguments.statements):
-            is_well &= attempt(partial(refuse_unknown_parameters, parameters, session.scope.lets))
-        for entry in _entries(session, is_typed):
-            is_well &= attempt(partial(shell.perform, Excerpt("<input>", entry, line)))
-            line += entry.count("\n") + 1
-            # An entry leaves few dead objects, but each can hold a whole version of the model.
-            gc.collect(0)
+            attempt(partial(refuse_unknown_parameters, parameters, session.scope.lets))
+        for entries in _entries(session, is_typed):
+            firsts = list(accumulate((each.count("\n") + 1 for each in entries), initial=line))
+            line = firsts.pop()
+            excerpts = list(map(partial(Excerpt, "<input>"), entries, firsts))
+            for is_plain, group in groupby(excerpts, holds_only_statements):
+                if is_plain and len(entries) > 1:
+                    attempt(partial(session.run_each, list(group), console.result, perform))
+                else:
+                    for excerpt in group:
+                        perform(excerpt)
     return 0 if is_well or is_typed else 1
 
 
-def _entries(session: Session, is_typed: bool) -> Iterator[str]:
+def _entries(session: Session, is_typed: bool) -> Iterator[list[str]]:
     if is_typed and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
         from bayesdsl.frontends.repl.prompt import prompted
 
-        return prompted(session)
-    return typed_entries() if is_typed else piped_entries()
+        return ([entry] for entry in prompted(session))
+    return ([entry] for entry in typed_entries()) if is_typed else piped_entries()
 
 
 def _attempt_typed(console: Console, work: Callable[[], object]) -> bool:

@@ -154,6 +154,12 @@ class Shell:
         self._console.diagnostic(note(f"saved {path}"))
 
 
+def holds_only_statements(entry: Excerpt) -> bool:
+    text = entry.text
+    is_bare = text.strip().partition(" ")[0] in _BARE_WORDS
+    return not (is_bare or COLON_LINE.search(text) or _NOT_UTF8.search(text))
+
+
 def _parts(entry: Excerpt) -> Iterator[Excerpt | Span]:
     """Splits an entry into its `:` lines and the statements between them."""
     start, number = 0, 0

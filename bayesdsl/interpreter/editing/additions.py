@@ -68,5 +68,10 @@ class Additions:
         program = check.program(inputs) if check else recheck(earlier, inputs, settings)
         return self.base._replace(version=self.base.version._replace(program=program))
 
+    @property
+    def is_usable(self) -> bool:
+        """Whether more can be added, which is not so after a check that failed."""
+        return not self.statements or self._usable_check() is not None
+
     def _usable_check(self) -> IncrementalCheck | None:
         return self._check if self._checked == len(self.statements) else None

@@ -21,6 +21,7 @@ from bayesdsl.interpreter.editing.claims import Written
 from bayesdsl.interpreter.editing.sources import statement_at
 from bayesdsl.interpreter.editing.statements import defined_names, subject_name
 from bayesdsl.model.network import reachable
+from bayesdsl.model.validation import cycles
 from bayesdsl.runtime.program import Inputs, Program, check_program
 from bayesdsl.runtime.settings import Settings
 from bayesdsl.syntax import ast
@@ -85,7 +86,7 @@ class IncrementalCheck:
             getattr(draft, field).update(getattr(new, field))
         self._taken.update(*(scope.variables[n].states for n in names if n in scope.variables))
         self._with_children.update(*new.parents.values(), *new.stated_parents.values())
-        if new.report.diagnostics or not all(self._keeps_graph(name, old) for name in touched):
+        if new.report.diagnostics or not self._keeps_graph(touched, old):
             return None
         return old, new
 
@@ -111,17 +112,21 @@ class IncrementalCheck:
             )
         )
 
-    def _keeps_graph(self, name: str, old: Draft) -> bool:
-        """Tells whether the new arrows into a variable are sure to close no cycle."""
-        draft = self.draft
-        parents, earlier = _parents(draft, name), _parents(old, name)
-        if not all(parent in draft.scope.variables for parent in chain(parents, earlier)):
-            return False
-        if name not in self._with_children or not (added := set(parents).difference(earlier)):
-            return True
+    def _keeps_graph(self, names: Collection[str], old: Draft) -> bool:
+        """Tells whether the new arrows into these variables are sure to close no cycle."""
+        draft, added = self.draft, set[str]()
+        for name in names:
+            parents, earlier = _parents(draft, name), _parents(old, name)
+            if not all(map(draft.scope.variables.__contains__, chain(parents, earlier))):
+                return False
+            if name in self._with_children:
+                added.update(set(parents).difference(earlier))
         ancestors = reachable(added, lambda child: _parents(draft, child))
         # A cycle through the steps of a sequence is found only by the whole check.
-        return name not in ancestors and all(each in draft.scope.variables for each in ancestors)
+        if not ancestors <= draft.scope.variables.keys():
+            return False
+        graph = {name: _parents(draft, name) for name in ancestors}
+        return ancestors.isdisjoint(names) or not any(cycles(graph))
 
 
 def recheck(earlier: Program, inputs: Inputs, settings: Settings) -> Program:

@@ -34,6 +34,8 @@ def defined_names(statement: ast.Statement) -> list[ast.Name]:
 
 def subject_name(head: ast.Call) -> str:
     """Gives the name before the bar of a row, whether or not it is declared."""
+    if head.arguments and isinstance(head.arguments[0], ast.Name):
+        return head.arguments[0].text
     return next(ast.names_in(head.arguments[0] if head.arguments else None), "")
 
 
