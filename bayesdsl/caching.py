@@ -10,11 +10,14 @@ Value = TypeVar("Value")
 class Cache:
     """Keeps the values of the keys that were used last. Safe to share between threads."""
 
+    _slot: Callable[[Hashable], list[Any]] | None = None  # Many a cache is never used.
+
     def __init__(self, size: int = 64) -> None:
         self._size = size
-        self._slot: Callable[[Hashable], list[Any]] = lru_cache(size)(lambda _: [])
 
     def __call__(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        if self._slot is None:
+            self._slot = lru_cache(self._size)(lambda _: [])
         slot: list[Value] = self._slot(key)
         if not slot:
             slot.append(make())

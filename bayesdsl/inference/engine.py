@@ -190,15 +190,17 @@ class Engine(Dispatcher):
             return self.on(network).all_marginals(names, evidence, exact=exact)
 
         def work(question: Question) -> PosteriorMarginals:
-            found = self._one_by_one(question, exact)
+            network = question.network
+            found = self._one_by_one(question, exact) if network.varying or network.reals else None
             if question.evidence.measurements and not (found or exact):
                 floats = partial(VariableElimination.marginals, exact=False)
                 found = self._by_weights(question, floats)
             found = found or self._solve(
                 question, lambda strategy, q: strategy.marginals(q, exact), exact
             )
-            tables = found.tables or _by_sequence(question, found.rows)
-            return PosteriorMarginals(found.rows, tables)
+            if found.tables or not network.sequences:
+                return found
+            return PosteriorMarginals(found.rows, _by_sequence(question, found.rows))
 
         try:
             return self._ask(names, evidence, work)

@@ -9,8 +9,10 @@ pass asks for it, which it does after its memory has been checked.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, TypeAlias
+from weakref import WeakKeyDictionary
 
 from bayesdsl.model.conditionals import (
     Conditional,
@@ -38,7 +40,10 @@ Index: TypeAlias = tuple[int | slice, ...]
 # Variables of the engine's own have this in their names.
 INTERNAL = "\0"
 WHOLE = slice(None)
+_WHOLES = repeat(WHOLE)
 _SMALL_TABLE = 128
+# The factor of a table is only a view of it, so all the questions to a network share one.
+_TABLE_FACTORS: WeakKeyDictionary[Network, dict[str, list[Factor]]] = WeakKeyDictionary()
 
 
 class Factor:
@@ -68,7 +73,7 @@ class Factor:
 
     def index(self, states: Mapping[str, int]) -> Index:
         """Slices away the axes whose state is known."""
-        return tuple([states.get(axis, WHOLE) for axis in self.axes])
+        return tuple(map(states.get, self.axes, _WHOLES))
 
 
 def determined_states(conditional: Deterministic) -> NDArray[np.intp]:
@@ -101,43 +106,99 @@ class FactorGraph:
     and so is a child that stands for a likelihood, whose greatest weight goes into `scale`.
     """
 
-    def __init__(self, question: Question, *, unfolding: bool = True) -> None:
-        """Without `unfolding`, a formula stays one factor, which can only be evaluated."""
+    def __init__(
+        self, question: Question, *, unfolding: bool = True, proportional: bool = False
+    ) -> None:
+        """Without `unfolding`, a formula stays one factor, which can only be evaluated.
+
+        A `proportional` graph gives the posterior, but not the probability of the evidence.
+        """
         network, targets, evidence = question
         self.fixed: dict[str, int] = {}
         self.scale: Number = ONE
         self.targets: list[str] = []
         added: dict[str, Conditional] = {}
-
-        def add(conditional: Conditional) -> str:
-            name = f"{INTERNAL}{len(added)}"
-            added[name] = conditional
-            return name
-
         for target in targets:
-            self.targets.append(
-                target if isinstance(target, str) else add(_event(network, target, unfolding))
-            )
+            if not isinstance(target, str):
+                target = _add(added, _event(network, target, unfolding))
+            self.targets.append(target)
         for event in evidence.events:
-            self.fixed[add(_event(network, event, unfolding))] = 0
+            self.fixed[_add(added, _event(network, event, unfolding))] = 0
         for likelihood in evidence.likelihoods:
             self.scale *= max(likelihood.weights)
-            self.fixed[add(_virtual_evidence(likelihood))] = 0
+            self.fixed[_add(added, _virtual_evidence(likelihood))] = 0
 
         conditionals = {**network.conditionals, **added} if added else network.conditionals
-        relevant = {*self.targets, *evidence.states, *added}
-        newest = relevant
-        while newest:
-            newest = {p for name in newest for p in conditionals[name].parents} - relevant
-            relevant |= newest
-        self.chains = {
-            name: chain(name, conditionals[name], unfolding) for name in sorted(relevant)
-        }
-        self.factors = [factor for factors in self.chains.values() for factor in factors]
-        self.sizes = {factor.variable: factor.conditional.size for factor in self.factors}
-        # The arrays that formulas become stay whole in memory, beside any slices of them.
-        formulas = [f.shape for f in self.factors if type(f.conditional) is not Table]
-        self.expanded_cells = sum(map(math.prod, formulas))
+        self.sizes: dict[str, int] = {}
+        if proportional:
+            relevant = _requisite(conditionals, [*self.targets, *added], evidence.states)
+            for name in evidence.states.keys() - relevant:
+                self.sizes[name] = len(network.variables[name].states)
+        else:
+            relevant = {*self.targets, *evidence.states, *added}
+            for name in (pending := [*relevant]):
+                for parent in conditionals[name].parents:
+                    if parent not in relevant:
+                        relevant.add(parent)
+                        pending.append(parent)
+        self.chains: dict[str, list[Factor]] = {}
+        self.factors: list[Factor] = []
+        self.expanded_cells = 0
+        """The arrays that formulas become stay whole in memory, beside any slices of them."""
+        shared = _TABLE_FACTORS.setdefault(network, {})
+        for name in sorted(relevant):
+            if not (links := shared.get(name)):
+                links = chain(name, conditionals[name], unfolding)
+                if type(conditionals[name]) is Table and name not in added:
+                    shared[name] = links
+                else:
+                    formulas = [f.shape for f in links if type(f.conditional) is not Table]
+                    self.expanded_cells += sum(map(math.prod, formulas))
+            self.chains[name] = links
+            for factor in links:
+                self.factors.append(factor)
+                self.sizes[factor.variable] = factor.conditional.size
+
+
+def _add(added: dict[str, Conditional], conditional: Conditional) -> str:
+    added[name := f"{INTERNAL}{len(added)}"] = conditional
+    return name
+
+
+def _requisite(
+    conditionals: Mapping[str, Conditional], sources: Sequence[str], observed: Collection[str]
+) -> set[str]:
+    """The variables that bear on the sources, or on whether the observations are possible.
+
+    The rest, which the observations d-separate from these, only scale the answer (Shachter, 1998).
+    Each start gathers its unobserved ancestors in a group, and groups that meet become one.
+    """
+    groups: dict[str, list[str]] = {}
+    for start in (*sources, *observed):
+        if start in groups:
+            continue
+        groups[start] = group = [start]
+        for name in (pending := [start]):
+            for parent in conditionals[name].parents:
+                if parent in observed:
+                    continue
+                if parent not in groups:
+                    groups[parent] = group
+                    group.append(parent)
+                    pending.append(parent)
+                elif (other := groups[parent]) is not group:
+                    if len(other) > len(group):
+                        group, other = other, group
+                    group += other
+                    for member in other:
+                        groups[member] = group
+    found: set[str] = set()
+    for name in (*sources, *observed):
+        if name not in found:
+            table = conditionals[name]
+            if name in sources or not (type(table) is Table and table.is_positive):
+                found.update(groups[name])
+    return found
 
 
 def _event(network: Network, term: Term, unfolding: bool) -> Deterministic:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from bisect import insort
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from itertools import combinations
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -51,8 +51,12 @@ class Contraction(NamedTuple):
 
 # Makes one from a tuple. The generated constructor takes three times as long.
 _contraction = partial(tuple.__new__, Contraction)
-# Contractions share these lists, which are never changed.
-_FIRST_AXES = [list(range(count)) for count in range(64)]
+
+
+@cache
+def first_axes(count: int) -> list[int]:
+    """Contractions share these lists, which must never be changed."""
+    return list(range(count))
 
 
 class Plan:
@@ -205,10 +209,9 @@ class Plan:
                 else:
                     uses[name] -= 1
         self._terms.append(terms)
-        if count < 64:
-            left_axes, axes = _FIRST_AXES[width], _FIRST_AXES[count]
-        else:
-            left_axes, axes = list(range(width)), list(range(count))
+        left_axes = axes = first_axes(width)
+        if count > width:
+            axes = first_axes(count)
         if gone:
             scope, axes = [*scope], axes.copy()
             for axis in sorted(gone, reverse=True) if len(gone) > 1 else gone:

@@ -7,6 +7,8 @@ result, the plan runs again with an exponent for each cell, so tiny is never tak
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from itertools import filterfalse
 from types import MappingProxyType
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias
 
@@ -20,13 +22,22 @@ from bayesdsl.inference.plan import EliminationStage
 from bayesdsl.model.conditionals import Deterministic, Floats
 from bayesdsl.model.numbers import Number
 
-Goal = Literal["joint", "marginals", "most likely"]
+Goal = Literal["joint", "posterior", "marginals", "most likely"]
+"""A posterior is planned as a joint, on a graph without the evidence that only scales it."""
 AMPLE = 1e-50
 """In floats, given evidence likelier than this, each posterior above 1e-220 is reliable."""
 Weights: TypeAlias = Mapping[str, Sequence[float]]
 """For observed variables of one state, floats in the place of their tables: one for each case."""
 NO_WEIGHTS: Weights = MappingProxyType({})
 _FLOAT_BYTES = 8
+
+
+@cache
+def _floats() -> ArrayArithmetic[Floats]:
+    """Loads numpy when it is first needed. An import in each call would take longer."""
+    from bayesdsl.inference.arithmetic.floats import FLOATS
+
+    return FLOATS
 
 
 class ForwardPass(NamedTuple, Generic[T]):
@@ -55,9 +66,9 @@ class PlannedQuestion:
         self.passes = 1 if goal == "joint" else 3
         known, sizes = {*observed, *graph.fixed}, graph.sizes
         self.free = [t for t in dict.fromkeys(graph.targets) if t not in known and sizes[t] > 1]
+        is_free, is_known = known.isdisjoint, known.__contains__
         scopes = [
-            f.axes if known.isdisjoint(f.axes) else [a for a in f.axes if a not in known]
-            for f in graph.factors
+            f.axes if is_free(f.axes) else [*filterfalse(is_known, f.axes)] for f in graph.factors
         ]
         self.plan = limits.planner(
             scopes,
@@ -113,41 +124,41 @@ class PlannedQuestion:
         """The results, not normalised. They are exact if the plan is small."""
         if exact and self.is_small:
             return list(map(EXACT.numbers, self.results(EXACT, self.leaves(EXACT, states))))
-        from bayesdsl.inference.arithmetic.floats import FLOATS
-
-        return self._checked(self.results(FLOATS, self._array_leaves(FLOATS, states)), states)
+        floats = _floats()
+        return self._checked(self.results(floats, self._array_leaves(floats, states)), states)
 
     def distributions(
         self, states: Mapping[str, int], weights: Weights = NO_WEIGHTS
     ) -> list[list[float]]:
         """The results as floats, each of them normalised. Too small weights raise an error."""
-        import numpy as np
-
-        from bayesdsl.inference.arithmetic.floats import FLOATS
-
-        leaves = self._array_leaves(FLOATS, states)
-        for place, factor in enumerate(self.graph.factors if weights else ()):
+        floats = _floats()
+        leaves = self._array_leaves(floats, states)
+        for place, factor in enumerate(self.graph.factors) if weights else ():
             if factor.variable in weights:
-                table = np.array(weights[factor.variable]).reshape(factor.shape)
+                table = floats.ones(factor.shape)
+                table.flat[:] = weights[factor.variable]
                 leaves[place] = table[factor.index(states)]
-        tables = self.results(FLOATS, leaves)
+        tables = self.results(floats, leaves)
         rows = [table.ravel().tolist() for table in tables]
         if sum(rows[0]) > AMPLE:
-            return list(map(normalised, rows))
+            for row in rows:
+                total = sum(row)
+                for state, weight in enumerate(row):
+                    row[state] = weight / total
+            return rows
         if weights:
             raise FloatingPointError
         return [list(map(float, normalised(row))) for row in self._checked(tables, states)]
 
     def forward_pass(self, states: Mapping[str, int]) -> ForwardPass[Any]:
         """The type of its tables depends on the numbers. Raises if the evidence is impossible."""
-        from bayesdsl.inference.arithmetic.floats import FLOATS
         from bayesdsl.inference.arithmetic.wide import WIDE
 
         def run(arithmetic: ArrayArithmetic[T]) -> ForwardPass[Any]:
             leaves = self._array_leaves(arithmetic, states, retaining=True)
             return ForwardPass(arithmetic, self.retained(arithmetic, leaves))
 
-        found = run(FLOATS)
+        found = run(_floats())
         if not self._is_reliable([found.tables[self.plan.root]], states):
             del found
             found = run(WIDE)
@@ -160,11 +171,10 @@ class PlannedQuestion:
         return sum_product.forward(self.plan, semiring, leaves, retaining=True, progress=progress)
 
     def _checked(self, tables: list[Floats], states: Mapping[str, int]) -> list[list[Number]]:
-        from bayesdsl.inference.arithmetic.floats import FLOATS
         from bayesdsl.inference.arithmetic.wide import WIDE
 
         if self._is_reliable(tables, states):
-            return list(map(FLOATS.numbers, tables))
+            return list(map(_floats().numbers, tables))
         return list(map(WIDE.numbers, self.results(WIDE, self._array_leaves(WIDE, states))))
 
     def _is_reliable(self, tables: Sequence[Floats], states: Mapping[str, int]) -> bool:

@@ -168,13 +168,12 @@ class ChangingObservations:
     more state, which fits them all and stands for a gap. The indicators are always observed.
     """
 
-    def __init__(self) -> None:
-        self._ever: frozenset[str] = frozenset()
-        self._always: frozenset[str] | None = None
-        self._indicators: _Indicators | None = None
-        self._familiar, self._due = 0, 2.0
-        self.planning_cost = 0.0
-        """Roughly the nanoseconds of a recent question that had a plan of its own."""
+    _ever: frozenset[str] = frozenset()
+    _always: frozenset[str] | None = None
+    _indicators: _Indicators | None = None
+    _familiar, _due = 0, 2.0
+    planning_cost = 0.0
+    """Roughly the nanoseconds of a recent question that had a plan of its own."""
 
     def served(self, states: Mapping[str, int]) -> tuple[Parts, Mapping[str, int]] | None:
         """The shared plans and the states to give them, if they serve this question."""
@@ -191,11 +190,15 @@ class ChangingObservations:
 
     def note(self, question: Question, own: Parts, plan: Callable[[Question], Parts]) -> None:
         """Takes in a question that was planned anew. Plans for all once nothing new turns up."""
-        observed, before = frozenset(question.evidence.states), (self._ever, self._always)
+        observed = frozenset(question.evidence.states)
+        if self._always is None:
+            self._ever = self._always = observed
+            return
+        before = self._ever, self._always
         cost = sum(p.cost + _PLANNING_COST * len(p.planned.plan.contractions) for p in own)
         self.planning_cost += (cost - self.planning_cost) / (4 if self.planning_cost else 1)
         ever = self._ever = self._ever | observed
-        always = self._always = observed if self._always is None else self._always & observed
+        always = self._always = self._always & observed
         self._familiar = self._familiar + 1 if (ever, always) == before else 0
         if self._familiar < self._due or ever == always:
             return

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from bayesdsl.inference.arithmetic.protocols import Semiring, T
-from bayesdsl.inference.plan import Contraction, Plan
+from bayesdsl.inference.plan import Contraction, Plan, first_axes
 from bayesdsl.progress import Progress, no_progress
 
 _LONG_WORK = 2e8
@@ -25,8 +25,9 @@ def forward(
     progress: Progress = no_progress,
 ) -> dict[int, T]:
     """The table of each node, by its number. Unless `retaining`, only the root's is left."""
-    units = [semiring.ones([plan.sizes[name] for name in scope]) for scope in plan.units]
-    tables = dict(enumerate([*leaves, *units]))
+    tables = dict(enumerate(leaves))
+    for scope in plan.units:
+        tables[len(tables)] = semiring.ones([plan.sizes[name] for name in scope])
     contract, take = semiring.contract, tables.__getitem__ if retaining else tables.pop
     contractions = _reported(plan, plan.contractions, progress)
     for left, right, node, left_axes, right_axes, axes, operator in contractions:
@@ -48,14 +49,14 @@ def backward(
     """
     ends = set(wanted)
     needed = set(ends)
-    for left, right, node, _, _, _, _ in plan.contractions:
-        if left in needed or right in needed:
-            needed.add(node)
+    for contraction in plan.contractions:
+        if contraction[0] in needed or contraction[1] in needed:
+            needed.add(contraction[2])
     slopes, contract = {plan.root: seed}, semiring.contract
     contractions = _reported(plan, plan.contractions[::-1], progress)
     for left, right, node, left_axes, right_axes, axes, _ in contractions:
         left_table, right_table = tables.pop(left), tables.pop(right)
-        if node in slopes:
+        if node in needed:
             slope = slopes.pop(node)
             if left in needed:
                 slopes[left] = contract(slope, axes, right_table, right_axes, left_axes)
@@ -76,17 +77,14 @@ def marginals(
 ) -> list[T]:
     """The root, then the joint probability of the evidence with each state of each variable."""
     tables = forward(plan, semiring, leaves, retaining=True, progress=progress)
-    residents: dict[int, list[str]] = {}
-    for name in names:
-        residents.setdefault(plan.homes[name], []).append(name)
-    root, found = tables[plan.root], {}
-    seed = semiring.ones([])
-    for node, table, slope in backward(plan, semiring, tables, seed, residents, progress):
-        scope = plan.scopes[node]
-        axes = list(range(len(scope)))
-        for name in residents[node]:
-            found[name] = semiring.contract(table, axes, slope, axes, [scope.index(name)])
-    return [root, *(found[name] for name in names)]
+    homes, found = plan.homes, dict.fromkeys(names, root := tables[plan.root])
+    seed, wanted = semiring.ones(()), map(homes.__getitem__, names)
+    for node, table, slope in backward(plan, semiring, tables, seed, wanted, progress):
+        axes = first_axes(len(scope := plan.scopes[node]))
+        for axis, name in enumerate(scope):
+            if name in found and homes[name] == node:
+                found[name] = semiring.contract(table, axes, slope, axes, [axis])
+    return [root, *map(found.__getitem__, names)]
 
 
 def _reported(

@@ -12,7 +12,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from bayesdsl.caching import Cache
 from bayesdsl.diagnostics import BayesError
@@ -33,6 +33,7 @@ Chance = TypeVar("Chance")
 _PLANNING_COST = 4 * CONTRACTION_COST
 _WORTH_DIVIDING = 2e7
 _WORTH_OWN_PLAN = 20
+_NO_ROW: list[Any] = []
 _RIVAL_CELLS = 500
 _NUMBER_BYTES = 400
 
@@ -51,12 +52,13 @@ class VariableElimination:
         return Joint(_over_all_targets(planned, normalised(weights), states), total)
 
     def posterior(self, question: Question) -> list[float]:
-        [part], states = self._cheapest("joint", question)
+        [part], states = self._cheapest("joint" if self._weights else "posterior", question)
         [found] = part.distributions(states, self._weights)
         return found if part.planned.free else _certain(question, question.names[0], 0.0, 1.0)
 
     def marginals(self, question: Question, exact: bool) -> PosteriorMarginals:
-        found = dict[str, list[Any]]()
+        names: Sequence[str] = question.targets  # type: ignore[assignment]
+        found: dict[str, list[Any]] = dict.fromkeys(names, _NO_ROW)
         parts, states = self._cheapest("marginals", question, may_share=not exact)
         for part in parts:
             _, *rows = (
@@ -64,12 +66,12 @@ class VariableElimination:
                 if exact
                 else part.distributions(states, self._weights)
             )
-            found.update(zip(part.planned.free, rows, strict=True))
+            found.update(zip(part.planned.free, rows))  # noqa: B905
         no, yes = (ZERO, ONE) if exact else (0.0, 1.0)
-        names = cast("Sequence[str]", question.targets)
-        return PosteriorMarginals(
-            {n: found.get(n) or _certain(question, n, no, yes) for n in names}
-        )
+        for name in names:
+            if not found[name]:
+                found[name] = _certain(question, name, no, yes)
+        return PosteriorMarginals(found)
 
     def most_likely(self, question: Question, exact: bool) -> Best:
         known = question.evidence.states
@@ -149,11 +151,13 @@ def plan_key(goal: Goal, question: Question) -> Hashable:
 
 
 def _plan(goal: Goal, question: Question, limits: Limits) -> PlannedQuestion:
-    return PlannedQuestion(FactorGraph(question), question.evidence.states, goal, limits)
+    graph = FactorGraph(question, proportional=goal == "posterior")
+    goal = "joint" if goal == "posterior" else goal
+    return PlannedQuestion(graph, question.evidence.states, goal, limits)
 
 
 def _certain(question: Question, name: str, no: Chance, yes: Chance) -> list[Chance]:
-    row = [no] * question.size_of(name)
+    row = [no] * len(question.network.variables[name].states)
     row[question.evidence.states.get(name, 0)] = yes
     return row
 
@@ -188,9 +192,9 @@ def _plans_for_marginals(question: Question, limits: Limits) -> list[PlannedQues
     def plan_for(targets: Sequence[Target]) -> PlannedQuestion:
         return _plan("marginals", Question(network, tuple(targets), evidence), limits)
 
-    network, targets, evidence = question
+    network, _, evidence = question
     try:
-        whole = plan_for(targets)
+        whole = _plan("marginals", question, limits)
     except BayesError:
         whole = None
     if whole is not None and whole.plan.work < _WORTH_DIVIDING:

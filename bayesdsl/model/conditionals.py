@@ -118,6 +118,11 @@ class Table(Discrete):
         return rows
 
     @cached_property
+    def is_positive(self) -> bool:
+        """Whether no entry of the `array` is 0."""
+        return bool(self.array.all())
+
+    @cached_property
     def is_exact(self) -> bool:
         if isinstance(self.weights[0], float):
             return not self.rounded

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from bayesdsl.checker.bare_graph import bare_network
@@ -31,6 +31,7 @@ class State:
 
     is_bare = False
     """Whether the network has only arrows in the place of some tables, and so gives no numbers."""
+    _own_engine: Engine | None = None
 
     def __init__(
         self,
@@ -41,7 +42,7 @@ class State:
     ) -> None:
         self.program, self.settings, self.observations = program, settings, observations
         self.network = program.network
-        self._engine = engine or cache(partial(engine_of, self.network, settings))
+        self._engine = engine or _LazyEngine(self.network, settings)
 
     def observing(self, observations: Sequence[Observation]) -> State:
         if observations is self.observations:
@@ -58,14 +59,12 @@ class State:
         bare.is_bare = True
         return bare
 
-    @cached_property
+    @property
     def engine(self) -> Engine:
-        engine = self._engine()
-        return (
-            engine.knowing(self.evidence)
-            if self.observations and self.network.decisions
-            else engine
-        )
+        if self._own_engine is None:
+            engine, is_informed = self._engine(), self.observations and self.network.decisions
+            self._own_engine = engine.knowing(self.evidence) if is_informed else engine
+        return self._own_engine
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -128,6 +127,19 @@ class State:
                     self.engine, self.observations, condition, evidence
                 ) from None
             raise conflict(self.engine, self.observations, condition) from None
+
+
+class _LazyEngine:
+    """Makes the engine at the first call, since some commands need none."""
+
+    _engine: Engine | None = None
+
+    def __init__(self, network: Network, settings: Settings) -> None:
+        self._network, self._settings = network, settings
+
+    def __call__(self) -> Engine:
+        self._engine = self._engine or engine_of(self._network, self._settings)
+        return self._engine
 
 
 def engine_of(network: Network, settings: Settings) -> Engine:

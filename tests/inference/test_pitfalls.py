@@ -52,6 +52,15 @@ def test_impossible_evidence_is_named_whatever_is_asked(engine_of):
             engine.posterior(name, evidence)
 
 
+def test_observations_that_say_nothing_of_the_target_need_no_memory():
+    far = grid(12)
+    rain, wet = boolean([], "1/5"), boolean(["rain", "g11_11"], "0.9", "0.8", "0.3", "0.1")
+    engine = Engine(network_of(**far.conditionals, rain=rain, wet=wet), max_memory=20_000)
+    # 1/5 * 0.8 against 4/5 * 0.1
+    found = engine.posterior("rain", Evidence({"wet": 0, "g11_11": 1}))
+    assert found == pytest.approx([2 / 3, 1 / 3])
+
+
 def test_tiny_is_not_taken_for_zero(engine_of):
     children = {f"a{k}": boolean("c", "0.01", "0.02") for k in range(400)}
     children |= {f"b{k}": boolean("c", "0.02", "0.01") for k in range(400)}
