@@ -8,7 +8,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent.parent / "bayesdsl"
 LAYERS = [
     {"caching", "diagnostics", "extras", "files", "forking", "grammars"}
-    | {"collector", "progress"},
+    | {"cluster", "collector", "progress"},
     {"model"},
     {"syntax", "inference", "data", "text"},
     {"checker", "formats", "learning"},

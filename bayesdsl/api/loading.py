@@ -9,7 +9,7 @@ from bayesdsl.api.model import Location, Model
 from bayesdsl.collector import collector_paused
 from bayesdsl.diagnostics import error, warn
 from bayesdsl.formats import ImportOptions
-from bayesdsl.inference import DEFAULT_MAX_MEMORY
+from bayesdsl.inference import DEFAULT_MAX_MEMORY, DEFAULT_MAX_TIME
 from bayesdsl.interpreter.run import run_program
 from bayesdsl.results import Result
 from bayesdsl.runtime.given import Given, parameters_of
@@ -27,6 +27,7 @@ def load(
     encoding: str | None = None,
     backend: str = "auto",
     max_memory: int = DEFAULT_MAX_MEMORY,
+    max_time: float = DEFAULT_MAX_TIME,
 ) -> Model:
     """The definitions of a `.bayes` file, or a model in another format. No command is run.
 
@@ -38,7 +39,7 @@ def load(
     workspace = Workspace(Path(path).parent)
     parsed = workspace.open(Path(path), ImportOptions(dialect, encoding))
     inputs = Inputs(parsed, workspace, parameters_of(parameters))
-    return Model.of_inputs(inputs, Settings(backend, max_memory))
+    return Model.of_inputs(inputs, Settings(backend, max_memory, max_time=max_time))
 
 
 def loads(
@@ -48,9 +49,12 @@ def loads(
     folder: Location | None = None,
     backend: str = "auto",
     max_memory: int = DEFAULT_MAX_MEMORY,
+    max_time: float = DEFAULT_MAX_TIME,
 ) -> Model:
     """The definitions of a program. It touches no file unless `folder` says where they are."""
-    return Model.of_inputs(_inputs(text, parameters, folder), Settings(backend, max_memory))
+    return Model.of_inputs(
+        _inputs(text, parameters, folder), Settings(backend, max_memory, max_time=max_time)
+    )
 
 
 def run(
@@ -60,6 +64,7 @@ def run(
     folder: Location | None = None,
     backend: str = "auto",
     max_memory: int = DEFAULT_MAX_MEMORY,
+    max_time: float = DEFAULT_MAX_TIME,
     notify: Notify = warn,
 ) -> list[Result]:
     """The results of a whole program.
@@ -67,7 +72,7 @@ def run(
     `notify` is called with each note and warning. By default, those that bear on an answer are
     issued as a `BayesWarning`.
     """
-    settings = Settings(backend, max_memory, notify).checked()
+    settings = Settings(backend, max_memory, notify, max_time=max_time).checked()
     return list(run_program(_inputs(text, parameters, folder), settings))
 
 

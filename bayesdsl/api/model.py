@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from bayesdsl.api.posterior import PosteriorDistribution
 from bayesdsl.checker.report import Report
 from bayesdsl.diagnostics import Diagnostic, ImpossibleEvidence, Span, caveat, counted, error, warn
-from bayesdsl.inference import DEFAULT_MAX_MEMORY
+from bayesdsl.inference import DEFAULT_MAX_MEMORY, DEFAULT_MAX_TIME
 from bayesdsl.interpreter.run import announce, check_commands, run_steps
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.names import spell_variable
@@ -80,7 +80,8 @@ class Model:
     def __init__(
         self, program: Program, settings: Settings, notices: Iterable[Diagnostic] = ()
     ) -> None:
-        self._state = State(program, Settings(settings.backend, settings.max_memory, warn))
+        kept = Settings(settings.backend, settings.max_memory, warn, max_time=settings.max_time)
+        self._state = State(program, kept)
         self._scope = program.scope
         self._notices = tuple(notices)
 
@@ -106,6 +107,7 @@ class Model:
         states: Mapping[str, Sequence[Any]] | None = None,
         backend: str = "auto",
         max_memory: int = DEFAULT_MAX_MEMORY,
+        max_time: float = DEFAULT_MAX_TIME,
     ) -> Model:
         """Variables have the states true and false unless `states` names others.
 
@@ -116,7 +118,7 @@ class Model:
         from bayesdsl.api.tables import network_of
 
         network = network_of(tables, parents or {}, states or {})
-        return Model.of_network(network, Settings(backend, max_memory))
+        return Model.of_network(network, Settings(backend, max_memory, max_time=max_time))
 
     def __getstate__(self) -> dict[str, object]:
         """Only strings and numbers, so that a pickle outlives any change to the package."""
@@ -130,6 +132,7 @@ class Model:
             "column_types": dict(program.inputs.workspace.column_types),
             "backend": settings.backend,
             "max_memory": settings.max_memory,
+            "max_time": settings.max_time,
             "notices": [(n.code, n.message, n.hint, n.severity) for n in self._notices],
         }
 
@@ -137,6 +140,7 @@ class Model:
         from bayesdsl.formats.pickles import stored_model
 
         workspace, settings = Workspace(None), Settings(state["backend"], state["max_memory"])
+        settings = settings._replace(max_time=state.get("max_time", DEFAULT_MAX_TIME))
         text, workspace.column_types = stored_model(state)
         program = check_program(Inputs(parse(text_source(text)), workspace, {}), settings)
         program.report().raise_errors()

@@ -15,7 +15,7 @@ from bayesdsl.checker.scope import Scope
 from bayesdsl.collector import collector_paused
 from bayesdsl.diagnostics import BayesError, Diagnostic, Source, caveat, counted, error, note, warn
 from bayesdsl.formats import ImportOptions
-from bayesdsl.inference import DEFAULT_MAX_MEMORY
+from bayesdsl.inference import DEFAULT_MAX_MEMORY, DEFAULT_MAX_TIME
 from bayesdsl.interpreter.editing.additions import Additions
 from bayesdsl.interpreter.editing.batches import CommandBatch, ParsedEntry, batches, is_in_order
 from bayesdsl.interpreter.editing.changes import Change, ModelVersion
@@ -63,11 +63,14 @@ class Session:
         folder: Location | None = None,
         backend: str = "auto",
         max_memory: int = DEFAULT_MAX_MEMORY,
+        max_time: float = DEFAULT_MAX_TIME,
         notify: Notify = warn,
         progress: Progress = no_progress,
         cluster: str | None = None,
     ) -> None:
-        self._settings = Settings(backend, max_memory, self._say, progress, cluster).checked()
+        self._settings = Settings(
+            backend, max_memory, self._say, progress, cluster, max_time
+        ).checked()
         self._folder = None if folder is None else Path(folder)
         self._parameters = parameters_of(parameters)
         self._notify = notify

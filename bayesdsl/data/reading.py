@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesdsl.cluster import Workers
 from bayesdsl.data.cells import read_column
 from bayesdsl.data.frames import open_parquet
 from bayesdsl.data.inspection import OpenFile, inspected
 from bayesdsl.data.options import ReadOptions
 from bayesdsl.data.pieces import Array
-from bayesdsl.data.source import Data, Workers
+from bayesdsl.data.source import Data
 from bayesdsl.data.spelling import matched_names
 from bayesdsl.diagnostics import BayesError, error
 from bayesdsl.forking import require_polars_threads

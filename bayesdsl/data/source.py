@@ -5,10 +5,9 @@ from __future__ import annotations
 import copy
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -16,11 +15,11 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 import polars as pl
 
+from bayesdsl.cluster import Workers, in_order
 from bayesdsl.data.header import Header, no_header
 from bayesdsl.data.pieces import Array, Piece
 from bayesdsl.data.spelling import matched_names
 from bayesdsl.diagnostics import BayesError, counted, error, listing, nearest
-from bayesdsl.extras import require
 from bayesdsl.model.names import spell_name
 from bayesdsl.progress import Progress, no_progress
 
@@ -28,12 +27,9 @@ T = TypeVar("T")
 Loader: TypeAlias = Callable[[], Piece]
 Loaders: TypeAlias = Callable[[], Iterable[tuple[Loader, int]]]
 """Gives a loader for each piece, with how much of the whole is done after it."""
-Workers: TypeAlias = Callable[[], AbstractContextManager[tuple[Executor, int]]]
-"""Opens an executor elsewhere, and says how many pieces it can work on at once."""
 Tidy: TypeAlias = Callable[[Piece], Piece]
 
 KEPT_BYTES = 320 * 2**20
-_SECONDS_TO_CONNECT = 10
 _THREADS = min(os.cpu_count() or 1, 3)
 
 
@@ -181,12 +177,12 @@ class Data:
         )
         if self.workers is not None:
             with self.workers() as (executor, width):
-                yield from _in_order(executor, jobs, 2 * width)
+                yield from in_order(executor, jobs, 2 * width)
         elif len(self._kept) == 1:
             yield from ((job(), done) for job, done in jobs)
         else:
             with ThreadPoolExecutor(_THREADS) as executor:
-                yield from _in_order(executor, jobs, _THREADS)
+                yield from in_order(executor, jobs, _THREADS)
 
 
 def _apply(
@@ -209,20 +205,6 @@ def _apply(
     return PieceResult(result, loaded if keep else None, len(piece), empty)
 
 
-def _in_order(
-    executor: Executor, jobs: Iterable[tuple[Callable[[], T], int]], ahead: int
-) -> Iterator[tuple[T, int]]:
-    """Unlike `Executor.map`, take only a few jobs ahead, so that memory stays bounded."""
-    running: deque[tuple[Future[Any], int]] = deque()
-    for job, done in jobs:
-        running.append((executor.submit(job), done))
-        if len(running) > ahead:
-            future, done = running.popleft()
-            yield future.result(), done
-    for future, done in running:
-        yield future.result(), done
-
-
 def current_workers() -> Workers | None:
     """Those of the Dask client that the user has opened, if there is one."""
     if "distributed" not in sys.modules:
@@ -234,25 +216,3 @@ def current_workers() -> Workers | None:
     return lambda: nullcontext(
         (client.get_executor(pure=False), sum(client.nthreads().values()) or 1)
     )
-
-
-@contextmanager
-def workers_at(address: str) -> Iterator[tuple[Executor, int]]:
-    """Connect to a Dask cluster. Pieces are sent to it, so only this machine sees the file."""
-    require("distributed", "cluster", "working on a cluster")
-    from distributed import Client, KilledWorker
-
-    hint = "give the address of a running Dask scheduler, such as  tcp://127.0.0.1:8786"
-    try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError) as cause:
-        raise error("cluster", f"cannot reach a cluster at {address}: {cause}", hint=hint) from None
-    with client:
-        threads = sum(client.nthreads().values())
-        if not threads:
-            raise error("cluster", f"the cluster at {address} has no workers", hint="start some")
-        try:
-            yield client.get_executor(pure=False), threads
-        except (KilledWorker, ImportError) as cause:
-            hint = "each worker needs the same version of bayesdsl"
-            raise error("cluster", f"a worker failed: {cause}", hint=hint) from None

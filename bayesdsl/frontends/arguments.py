@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from bayesdsl import __version__
 from bayesdsl.diagnostics import nearest
 from bayesdsl.formats import ImportOptions
-from bayesdsl.inference import BACKENDS, DEFAULT_MAX_MEMORY
+from bayesdsl.inference import BACKENDS, DEFAULT_MAX_MEMORY, DEFAULT_MAX_TIME
 from bayesdsl.render.numbers import DEFAULT_DIGITS
 
 MODES = ("run", "check", "convert", "fmt", "lsp")
@@ -100,7 +100,14 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SIZE",
         help="for one exact answer, such as 500MB (2GB)",
     )
-    add("--cluster", metavar="ADDRESS", help="a Dask scheduler for learn and predict")
+    add(
+        "--max-time",
+        type=_seconds,
+        default=DEFAULT_MAX_TIME,
+        metavar="TIME",
+        help="for an answer in slices, such as 2h (10m)",
+    )
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler for data and slices")
     add("--check", action="store_true", help="with fmt: change nothing, and fail if it would")
     add("--stdio", action="store_true", help=argparse.SUPPRESS)
     add("--version", action="version", version=f"bayes {__version__}")
@@ -118,6 +125,13 @@ def _digits(text: str) -> int:
     if not re.fullmatch("[0-9]{1,4}", text) or not 1 <= int(text) <= _MOST_DIGITS:
         raise argparse.ArgumentTypeError(f"give a whole number from 1 to {_MOST_DIGITS:,}")
     return int(text)
+
+
+def _seconds(text: str) -> float:
+    match = re.fullmatch(r"(?i)([0-9]{1,20}(?:\.[0-9]+)?) *(s|m|min|h|d|)", text.strip())
+    if not match:
+        raise argparse.ArgumentTypeError(f"write a time such as 90s, 30m or 2h, not {text!r}")
+    return float(match[1]) * {"m": 60, "h": 3600, "d": 86_400}.get(match[2][:1].lower(), 1)
 
 
 def _size(text: str) -> int:

@@ -88,6 +88,7 @@ def _dispatch(arguments: Namespace, console: Console) -> int:
         console.diagnostic,
         console.progress,
         arguments.cluster,
+        arguments.max_time,
     )
     if arguments.mode == "lsp":
         require("pygls", "lsp", "bayes lsp")

@@ -2,3 +2,4 @@
 
 BACKENDS = ("auto", "enumeration", "elimination")
 DEFAULT_MAX_MEMORY = 2_000_000_000
+DEFAULT_MAX_TIME = 600

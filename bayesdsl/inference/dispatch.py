@@ -18,7 +18,7 @@ from bayesdsl.caching import Cache
 from bayesdsl.diagnostics import Diagnostic, ImpossibleEvidence, Undetermined, error, listing
 from bayesdsl.inference import DEFAULT_MAX_MEMORY
 from bayesdsl.inference.answers import Joint, PosteriorMarginals, Strategy
-from bayesdsl.inference.limits import Limits
+from bayesdsl.inference.limits import DEFAULT_PATIENCE, Limits, Patience, PlanTooLarge
 from bayesdsl.inference.plan import Plan
 from bayesdsl.inference.planning import find_plan
 from bayesdsl.inference.temporal import TooWide, is_long
@@ -70,9 +70,10 @@ class Dispatcher:
         progress: Progress = no_progress,
         exact_terms: int = EXACT_TERMS,
         planner: Callable[..., Plan] = find_plan,
+        patience: Patience = DEFAULT_PATIENCE,
     ) -> None:
         self.network, self.backend = network, backend
-        self.limits = Limits(max_memory, exact_terms, progress, planner)
+        self.limits = Limits(max_memory, exact_terms, progress, planner, patience)
         self.known = NO_EVIDENCE
         """What whoever decides knows from the start. Other evidence only conditions an answer."""
         self._networks = Cache(_KEPT_NETWORKS)
@@ -267,7 +268,11 @@ class Dispatcher:
 
             question = pool(question, self._networks)
         is_own = question.network is self.network
-        return work(self._own if is_own else self._elimination(question.network), question)
+        with suppress(PlanTooLarge):
+            return work(self._own if is_own else self._elimination(question.network), question)
+        from bayesdsl.inference.slicing.strategy import SlicedElimination
+
+        return work(SlicedElimination(self.limits), question)
 
     def _plans_of(self, network: Network) -> Cache:
         """They go when the network does, so a network that serves one question leaves none."""
@@ -301,7 +306,7 @@ class Dispatcher:
         network, targets, evidence = question
         is_plain = not (network.sequences or network.has_large_formulas or evidence.events)
         if is_plain and self.backend != "enumeration" and network.reals.isdisjoint(targets):
-            with suppress(FloatingPointError):
+            with suppress(FloatingPointError, PlanTooLarge):
                 if found := weighted(question, self._networks):
                     plain, weights = found
                     plans = self._plans_of(plain.network)

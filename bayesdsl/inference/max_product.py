@@ -17,6 +17,8 @@ from bayesdsl.inference.factors import WHOLE
 from bayesdsl.inference.plan import Contraction, Plan
 from bayesdsl.model.references import step_number
 
+RIVAL_CELLS = 500
+"""The patience for ties in a plan that is too large for fractions."""
 _Cell: TypeAlias = tuple[int, ...]
 _States: TypeAlias = list[tuple[str, int]]
 _Labels: TypeAlias = Mapping[str, Sequence[str]]

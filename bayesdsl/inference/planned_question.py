@@ -17,7 +17,7 @@ from bayesdsl.inference.answers import impossible, normalised
 from bayesdsl.inference.arithmetic.exact import EXACT
 from bayesdsl.inference.arithmetic.protocols import Arithmetic, ArrayArithmetic, Semiring, T
 from bayesdsl.inference.factors import FactorGraph
-from bayesdsl.inference.limits import Limits, too_large
+from bayesdsl.inference.limits import FACTOR_BYTES, Limits, plan_too_large
 from bayesdsl.inference.plan import EliminationStage
 from bayesdsl.model.conditionals import Deterministic, Floats
 from bayesdsl.model.numbers import Number
@@ -74,7 +74,9 @@ class PlannedQuestion:
             scopes,
             sizes,
             self.free if goal == "joint" else (),
-            [EliminationStage("max", self._maximised(known))] if goal == "most likely" else (),
+            [EliminationStage("max", maximised(graph, self.free, known))]
+            if goal == "most likely"
+            else (),
             passes=repeats * self.passes,
             max_memory=limits.max_memory,
         )
@@ -82,25 +84,12 @@ class PlannedQuestion:
         self._most_cells = 3 * sum(self.plan.cells) + graph.expanded_cells
         self._require_memory(_FLOAT_BYTES, 0)
 
-    def _maximised(self, known: set[str]) -> tuple[str, ...]:
-        """The free targets, and what they and the evidence determine, which eases the order."""
-        chosen = dict.fromkeys(self.free)
-        for factor in self.graph.factors:
-            if (
-                isinstance(factor.conditional, Deterministic)
-                and factor.variable in factor.axes
-                and factor.variable not in known
-                and all(parent in chosen or parent in known for parent in factor.axes[:-1])
-            ):
-                chosen[factor.variable] = None
-        return tuple(chosen)
-
     def _require_memory(self, cell_bytes: int, other_cells: int, retaining: bool = False) -> None:
-        limit = self.limits.max_memory
-        if cell_bytes * self._most_cells > limit:
+        limit, overhead = self.limits.max_memory, FACTOR_BYTES * len(self.graph.factors)
+        if overhead + cell_bytes * self._most_cells > limit:
             peak = self.plan.peak_cells(retaining=retaining or self.goal != "joint")
-            if (needed := cell_bytes * (peak + other_cells)) > limit:
-                raise too_large(needed, limit)
+            if (needed := overhead + cell_bytes * (peak + other_cells)) > limit:
+                raise plan_too_large(needed, limit)
 
     def results(self, semiring: Semiring[T], leaves: Sequence[T]) -> list[T]:
         """The root and, for marginals, a table for each free target."""
@@ -178,17 +167,47 @@ class PlannedQuestion:
         return list(map(WIDE.numbers, self.results(WIDE, self._array_leaves(WIDE, states))))
 
     def _is_reliable(self, tables: Sequence[Floats], states: Mapping[str, int]) -> bool:
-        """Whether each cell of these results is either well above underflow or rightly zero."""
         import numpy as np
 
-        from bayesdsl.inference.arithmetic.floats import RELIABLE
+        from bayesdsl.inference.arithmetic.floats import is_reliable
         from bayesdsl.inference.arithmetic.wide import SUPPORT
 
-        cells = np.concatenate([table.ravel() for table in tables])
-        if cells.min() > RELIABLE:
-            return True
-        doubtful = cells <= RELIABLE
-        if cells[doubtful].any():
-            return False
-        support = self.results(SUPPORT, self._array_leaves(SUPPORT, states))
-        return not np.concatenate([table.ravel() for table in support])[doubtful].any()
+        def support() -> Floats:
+            signs = self.results(SUPPORT, self._array_leaves(SUPPORT, states))
+            return np.concatenate([table.ravel() for table in signs])
+
+        return is_reliable(np.concatenate([table.ravel() for table in tables]), support)
+
+
+def maximised(graph: FactorGraph, targets: Sequence[str], known: set[str]) -> tuple[str, ...]:
+    """The targets, and what they and the evidence determine, which eases the order."""
+    chosen = dict.fromkeys(targets)
+    for factor in graph.factors:
+        if (
+            isinstance(factor.conditional, Deterministic)
+            and factor.variable in factor.axes
+            and factor.variable not in known
+            and all(parent in chosen or parent in known for parent in factor.axes[:-1])
+        ):
+            chosen[factor.variable] = None
+    return tuple(chosen)
+
+
+def spread(
+    chances: list[Number],
+    targets: Sequence[str],
+    sizes: Mapping[str, int],
+    domains: Mapping[str, Sequence[int]],
+) -> list[Number]:
+    """From a joint of the distinct targets over their `domains` to one over all their states."""
+    strides, cells = dict.fromkeys(targets, 0), 1
+    for target in reversed(targets):
+        strides[target] += cells
+        cells *= sizes[target]
+    places = [0]
+    for name, stride in strides.items():
+        places = [place + state * stride for place in places for state in domains[name]]
+    whole = [chances[0] * 0] * cells
+    for place, chance in zip(places, chances, strict=True):
+        whole[place] = chance
+    return whole

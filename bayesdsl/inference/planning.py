@@ -12,7 +12,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
-from bayesdsl.inference.limits import too_large
+from bayesdsl.inference.limits import plan_too_large
 from bayesdsl.inference.ordering import HOPELESS, GreedyOrders, Order
 from bayesdsl.inference.plan import EliminationStage, Operator, Plan
 
@@ -71,7 +71,7 @@ def find_plan(
         if greedy.effort > _patience(plan, passes, last_gain, max_memory):
             break
     if plan is None:
-        raise too_large(HOPELESS * 8, max_memory, "more than")
+        raise plan_too_large(HOPELESS * 8, max_memory, "more than")
     return plan
 
 

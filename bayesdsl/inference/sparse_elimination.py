@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bayesdsl.inference.answers import Best, Joint, PosteriorMarginals, normalised
 from bayesdsl.inference.factors import FactorGraph
 from bayesdsl.inference.frontier import Advance, advances
-from bayesdsl.inference.limits import Limits, too_large
+from bayesdsl.inference.limits import Limits, refuse_long_answer, too_large
 from bayesdsl.inference.variable_elimination import VariableElimination, plan_key
 from bayesdsl.model.conditionals import Deterministic
 from bayesdsl.model.numbers import ZERO
@@ -71,7 +71,7 @@ class SparseElimination(VariableElimination):
     def joint(self, question: Question, exact: bool = True) -> Joint:
         if not (frontier := self._frontier(question, retaining=False)):
             return super().joint(question)
-        self._refuse_long_answer(question)
+        refuse_long_answer(question, self._limits)
         weights = frontier.passes(question.evidence.states, exact).joint(frontier.graph.targets)
         return Joint(normalised(weights), sum(weights, ZERO) * frontier.graph.scale)
 

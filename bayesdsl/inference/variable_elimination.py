@@ -20,10 +20,10 @@ from bayesdsl.inference.answers import Best, Joint, PosteriorMarginals, impossib
 from bayesdsl.inference.arithmetic.exact import EXACT
 from bayesdsl.inference.arithmetic.protocols import Arithmetic
 from bayesdsl.inference.factors import FactorGraph
-from bayesdsl.inference.limits import Limits, too_large
-from bayesdsl.inference.max_product import best_states
+from bayesdsl.inference.limits import Limits, refuse_long_answer
+from bayesdsl.inference.max_product import RIVAL_CELLS, best_states
 from bayesdsl.inference.plan import CONTRACTION_COST
-from bayesdsl.inference.planned_question import NO_WEIGHTS, Goal, PlannedQuestion, Weights
+from bayesdsl.inference.planned_question import NO_WEIGHTS, Goal, PlannedQuestion, Weights, spread
 from bayesdsl.inference.repeats import ChangingObservations, Parts, RepeatedQuestion
 from bayesdsl.inference.sum_product import forward
 from bayesdsl.model.numbers import ONE, ZERO, Number
@@ -34,8 +34,6 @@ _PLANNING_COST = 4 * CONTRACTION_COST
 _WORTH_DIVIDING = 2e7
 _WORTH_OWN_PLAN = 20
 _NO_ROW: list[Any] = []
-_RIVAL_CELLS = 500
-_NUMBER_BYTES = 400
 
 
 class VariableElimination:
@@ -45,7 +43,7 @@ class VariableElimination:
         self._limits, self._plans, self._weights = limits, plans, weights
 
     def joint(self, question: Question) -> Joint:
-        self._refuse_long_answer(question)
+        refuse_long_answer(question, self._limits)
         planned, states = self.planned("joint", question), question.evidence.states
         [weights] = planned.numbers(states)
         total = sum(weights, ZERO) * planned.graph.scale
@@ -86,7 +84,7 @@ class VariableElimination:
         [best] = arithmetic.numbers(tables[plan.root])
         if not best:
             raise impossible()
-        patience = math.inf if planned.is_small else _RIVAL_CELLS
+        patience = math.inf if planned.is_small else RIVAL_CELLS
         states, tied = best_states(plan, arithmetic, tables, labels, patience)
         leaves = [tables[node] for node in range(len(planned.graph.factors))]
         del tables
@@ -98,11 +96,6 @@ class VariableElimination:
             [[total]] = evidence_alone.numbers(known, exact=isinstance(best, Fraction))
         states.update(known)
         return Best({name: states.get(name, 0) for name in labels}, min(best / total, ONE), tied)
-
-    def _refuse_long_answer(self, question: Question) -> None:
-        needed = math.prod(map(question.size_of, question.targets)) * _NUMBER_BYTES
-        if needed > max(self._limits.max_memory, 1000 * _NUMBER_BYTES):
-            raise too_large(needed, self._limits.max_memory)
 
     def planned(self, goal: Goal, question: Question) -> PlannedQuestion:
         return self._cheapest(goal, question, may_share=False)[0][0].planned
@@ -169,17 +162,8 @@ def _over_all_targets(
     targets, sizes = planned.graph.targets, planned.graph.sizes
     if targets == planned.free:
         return chances
-    strides, cells = dict.fromkeys(targets, 0), 1
-    for target in reversed(targets):
-        strides[target] += cells
-        cells *= sizes[target]
-    places = [sum(stride * states.get(name, 0) for name, stride in strides.items())]
-    for name in planned.free:
-        places = [place + state * strides[name] for place in places for state in range(sizes[name])]
-    spread = [chances[0] * 0] * cells
-    for place, chance in zip(places, chances, strict=True):
-        spread[place] = chance
-    return spread
+    domains = {name: [states[name]] if name in states else range(sizes[name]) for name in targets}
+    return spread(chances, targets, sizes, domains)
 
 
 def _plans_for_marginals(question: Question, limits: Limits) -> list[PlannedQuestion]:

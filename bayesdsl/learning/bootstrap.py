@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from bayesdsl.data.source import Workers
+from bayesdsl.cluster import Workers
 from bayesdsl.learning.equivalence import Edge, Findings, LearnedArrow
 from bayesdsl.progress import Progress
 

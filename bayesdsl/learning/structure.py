@@ -14,8 +14,8 @@ from random import Random
 
 import numpy as np
 
+from bayesdsl.cluster import Workers
 from bayesdsl.data.pieces import Array
-from bayesdsl.data.source import Workers
 from bayesdsl.diagnostics import Diagnostic
 from bayesdsl.learning.bootstrap import bootstrapped
 from bayesdsl.learning.cases import Cases

@@ -144,6 +144,10 @@ class _LazyEngine:
 
 def engine_of(network: Network, settings: Settings) -> Engine:
     from bayesdsl.inference.engine import Engine
+    from bayesdsl.inference.limits import Patience
 
-    backend, max_memory, _, progress, _ = settings
-    return Engine(network, backend=backend, max_memory=max_memory, progress=progress)
+    backend, max_memory, notify, progress, _, max_time = settings
+    patience = Patience(max_time, notify, settings.workers)
+    return Engine(
+        network, backend=backend, max_memory=max_memory, progress=progress, patience=patience
+    )

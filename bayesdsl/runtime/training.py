@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -15,7 +14,7 @@ from bayesdsl.checker.scope import Scope
 from bayesdsl.data.frames import frame_data
 from bayesdsl.data.options import ReadOptions
 from bayesdsl.data.reading import open_data
-from bayesdsl.data.source import Data, workers_at
+from bayesdsl.data.source import Data
 from bayesdsl.data.spelling import matched_names
 from bayesdsl.diagnostics import Source, Span, error, located_at
 from bayesdsl.forking import require_polars_threads
@@ -131,9 +130,8 @@ def opened(
     """Open a file to learn from, or one of further rows for the class `target`."""
     if isinstance(path, Data):
         return path
-    workers = partial(workers_at, settings.cluster) if settings.cluster else None
     return open_data(
-        path, options, wanted, target=target, progress=settings.progress, workers=workers
+        path, options, wanted, target=target, progress=settings.progress, workers=settings.workers
     )
 
 

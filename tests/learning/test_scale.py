@@ -96,7 +96,7 @@ def test_a_dask_frame_gives_the_same_results(folder, mixed, cluster, options):
 
 def test_a_cluster_that_is_not_there_is_named(folder, mixed, bayes, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("bayesdsl.data.source._SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr("bayesdsl.cluster._SECONDS_TO_CONNECT", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         done = bayes("-e", PROGRAMS[0], "--cluster", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")

@@ -17,7 +17,7 @@ from bayesdsl.runtime.settings import Settings
 from bayesdsl.runtime.state import State
 from bayesdsl.syntax.parser import parse
 
-_SETTINGS = Settings(max_memory=64_000_000)
+_SETTINGS = Settings(max_memory=64_000_000, max_time=1)
 _SECONDS_FOR_A_COMMAND = 0.25
 _SECONDS_FOR_A_VERSION = 2.0
 _ONLY_ASK = ("query", "assert", "show")

@@ -104,6 +104,14 @@ RELIABLE = 1e-270
 """Underflow cannot have touched the digits of a result above this."""
 
 
+def is_reliable(cells: Floats, support: Callable[[], Floats]) -> bool:
+    """Whether each result is either well above underflow or, by its `support`, rightly zero."""
+    if cells.min() > RELIABLE:
+        return True
+    doubtful = cells <= RELIABLE
+    return not (cells[doubtful].any() or support()[doubtful].any())
+
+
 def _maximum(a: Floats, a_axes: Axes, b: Floats, b_axes: Axes, axes: Axes, gone: Axes) -> Floats:
     if a.size + b.size >= _SMALL_OPERANDS:
         return Matrices(a, a_axes, b, b_axes, axes).maximum()

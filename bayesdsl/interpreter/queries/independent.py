@@ -132,7 +132,7 @@ def _by_numbers(
     if cells * math.prod(len(action.states) for action in actions) > _MOST_CELLS:
         return unchecked(_TOO_LARGE)
     memory = min(state.settings.max_memory, _MOST_MEMORY)
-    settings = state.settings._replace(backend="auto", max_memory=memory)
+    settings = state.settings._replace(backend="auto", max_memory=memory, max_time=1)
     limited, is_exact = State(state.program, settings, state.observations), True
     for case in cases_of(actions):
         engine, evidence = limited.engine, limited.evidence_under(condition.in_case(case))

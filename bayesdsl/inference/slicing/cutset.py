@@ -1,0 +1,135 @@
+"""Chooses the variables to slice on, so that the plan for one slice fits in memory.
+
+This is cutset conditioning (Pearl, 1988), which tensor networks call slicing (Gray and Kourtis,
+2021). The greedy search takes the variable that saves the most memory for the time that it adds,
+and then looks for a better order of what is left. Each round costs a few plans.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
+
+from bayesdsl.inference.limits import PlanTooLarge
+from bayesdsl.inference.plan import EliminationStage, Plan
+from bayesdsl.inference.planned_question import Goal
+from bayesdsl.inference.planning import find_plan
+
+# Nanoseconds for each cell that a pass makes, for each term of a sum and of a maximum, and for each
+# contraction. Unlike `Plan.work`, they are to give the whole time.
+_CELL_COST, _SUM_COST, _MAX_COST, _CONTRACTION_COST = 5, 0.2, 2, 8000
+_SEARCH_COST = 5e8
+_BEYOND_HOPE = 300
+_BLOCK_CELLS = 1 << 17
+
+
+class Slicing(NamedTuple):
+    """One plan for every slice. Its last leaves say which state each of the `shown` has."""
+
+    plan: Plan
+    cutset: Mapping[str, int]
+    """The number of states of each variable that a slice fixes."""
+    shown: Sequence[str]
+    goal: Goal
+    needed: float = 0
+    """The bytes that the work would need in one piece."""
+
+    @property
+    def slice_count(self) -> int:
+        return math.prod(self.cutset.values())
+
+    @property
+    def seconds(self) -> float:
+        """Counted and not timed, so that the same question is always allowed or always refused."""
+        plan, goal = self.plan, self.goal
+        cost: float = sum(plan.cells) * _CELL_COST + len(plan.contractions) * _CONTRACTION_COST
+        cost += plan.terms * (_MAX_COST if goal == "most likely" else _SUM_COST)
+        return cost * (3 if goal == "marginals" else 1) * min(self.slice_count, 10**200) / 1e9
+
+    @property
+    def peak_cells(self) -> int:
+        blocks = min(self.plan.terms, _BLOCK_CELLS) * (self.goal == "most likely")
+        return self.plan.peak_cells(retaining=self.goal != "joint") + blocks
+
+
+class CutsetSearch:
+    """The `targets` are kept, asked for one by one, or maximised, as the goal says."""
+
+    def __init__(
+        self,
+        scopes: Sequence[Sequence[str]],
+        sizes: Mapping[str, int],
+        targets: Collection[str],
+        goal: Goal,
+    ) -> None:
+        self._scopes, self._sizes, self._targets, self._goal = scopes, sizes, targets, goal
+        self.whole = self._planned({}, passes=3)
+
+    def fitting(self, cells: float, seconds: float) -> Slicing:
+        """The quickest slicing that needs only so many cells, or else the smallest that was found.
+
+        No better order is sought where that could hardly bring the time down to `seconds`.
+        """
+        quick = self._sliced(cells, replanning=False)
+        if quick.slice_count == 1 or quick.seconds > _BEYOND_HOPE * seconds:
+            return quick
+        rivals = quick, self._sliced(cells, replanning=True)
+        return min(rivals, key=lambda each: (max(each.peak_cells, cells), each.seconds))
+
+    def _sliced(self, cells: float, *, replanning: bool) -> Slicing:
+        found = self.whole
+        while found.peak_cells > cells and (name := self._next_variable(found)):
+            cutset = {**found.cutset, name: self._sizes[name]}
+            found = self._planned(cutset, like=found.plan)
+            if replanning and found.peak_cells > cells:
+                with suppress(PlanTooLarge):
+                    passes = min(found.slice_count, _SEARCH_COST / found.plan.work)
+                    found = min(found, self._planned(cutset, passes), key=lambda s: s.seconds)
+        return found
+
+    def _next_variable(self, found: Slicing) -> str | None:
+        plan, is_retaining = found.plan, self._goal != "joint"
+        memory, work = defaultdict[str, float](float), defaultdict[str, float](float)
+        all_memory = all_work = 0.0
+        for left, right, node, *_ in plan.contractions:
+            cells = plan.cells[left] + plan.cells[right] + plan.cells[node]
+            # A pass that frees its tables is held up only by the largest.
+            held, cost = cells if is_retaining else cells**2, cells * _CELL_COST + _CONTRACTION_COST
+            all_memory, all_work = all_memory + held, all_work + cost
+            for name in dict.fromkeys(chain(plan.scopes[left], plan.scopes[right])):
+                memory[name] += held
+                work[name] += cells * _CELL_COST
+
+        def worth(name: str) -> float:
+            size = self._sizes[name]
+            saved = -math.log1p(-memory[name] / all_memory * (1 - 1 / size))
+            return saved / (math.log(size - work[name] / all_work * (size - 1)) + 0.05)
+
+        # A maximum of sums is no sum of maxima, so only what is maximised can be fixed.
+        names = self._targets if self._goal == "most likely" else memory
+        return max((n for n in names if n not in found.cutset), key=worth, default=None)
+
+    def _planned(
+        self, cutset: Mapping[str, int], passes: float = 1, like: Plan | None = None
+    ) -> Slicing:
+        """By a new search for an order, or else in the order of the plan `like`."""
+        targets, goal = self._targets, self._goal
+        shown = [name for name in cutset if name in targets]
+        scopes = [[name for name in scope if name not in cutset] for scope in self._scopes]
+        scopes += ([name] for name in shown)
+        kept = list(targets) if goal == "joint" else []
+        if like is None:
+            last = [EliminationStage("max", targets)] if goal == "most likely" else []
+            plan = find_plan(scopes, self._sizes, kept, last, passes=passes, max_memory=1 << 62)
+            return Slicing(plan, cutset, shown, goal)
+        orders: dict[str, list[str]] = {"sum": [], "max": []}
+        for left, _, node, *_, operator in like.contractions:
+            gone = (name for name in like.scopes[left] if name not in like.scopes[node])
+            orders[operator] += (name for name in gone if name not in cutset or name in targets)
+        stages = [EliminationStage("sum", orders["sum"]), EliminationStage("max", orders["max"])]
+        plan = Plan(scopes, self._sizes, kept, [stage for stage in stages if stage.variables])
+        return Slicing(plan, cutset, shown, goal)
