@@ -26,6 +26,7 @@ from bayesdsl.inference.answers import (
     StepPosteriors,
 )
 from bayesdsl.inference.dispatch import Dispatcher
+from bayesdsl.inference.limits import Patience
 from bayesdsl.inference.plan import EliminationStage, Plan
 from bayesdsl.inference.planning import find_plan
 from bayesdsl.inference.temporal import TooWide
@@ -68,12 +69,19 @@ class Engine(Dispatcher):
             *,
             passes: float = 1,
             max_memory: int,
+            if_costly: Callable[[], None] | None = None,
         ) -> Plan:
             order = tuple((stage.operator, *stage.variables) for stage in stages)
             key = (*map(tuple, scopes), tuple(sizes.items()), tuple(kept), order)
             if key not in plans:
                 plans[key] = find_plan(
-                    scopes, sizes, kept, stages, passes=passes, max_memory=max_memory
+                    scopes,
+                    sizes,
+                    kept,
+                    stages,
+                    passes=passes,
+                    max_memory=max_memory,
+                    if_costly=if_costly,
                 )
             return plans[key]
 
@@ -340,7 +348,9 @@ class Engine(Dispatcher):
                 found := sparse_derivatives(plain.network, lowered, self.limits)
             ):
                 return found
-            planned = self._elimination(lowered.network).planned("joint", lowered)
+            in_one_piece = self.limits._replace(patience=Patience(0))
+            elimination = VariableElimination(in_one_piece, self._plans_of(lowered.network))
+            planned = elimination.planned("joint", lowered)
             return derivatives(plain.network, planned, lowered.evidence.states)
 
         return self._ask([] if event is None else [event], evidence, work)

@@ -15,7 +15,7 @@ from bayesdsl.progress import Progress
 if TYPE_CHECKING:
     from bayesdsl.cluster import Workers
 
-FACTOR_BYTES = 1200
+FACTOR_BYTES = 2000
 """What Python needs for a factor and its part of a plan, beside the cells."""
 _NUMBER_BYTES = 400
 _EXACT = "the exact answer"
@@ -26,6 +26,10 @@ _UNITS = (("year", 31_557_600), ("day", 86_400), ("hour", 3600), ("minute", 60),
 
 class PlanTooLarge(BayesError):
     """The tables of a plan do not fit in memory, though those of its slices may."""
+
+
+class WorthPruning(PlanTooLarge):
+    """The plan is costly, and the zeros would take much of it away."""
 
 
 class Patience(NamedTuple):

@@ -6,7 +6,7 @@ result, the plan runs again with an exponent for each cell, so tiny is never tak
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from itertools import filterfalse
 from types import MappingProxyType
@@ -61,6 +61,7 @@ class PlannedQuestion:
         limits: Limits,
         *,
         repeats: float = 1,
+        if_costly: Callable[[], None] | None = None,
     ) -> None:
         self.graph, self.goal, self.limits = graph, goal, limits
         self.passes = 1 if goal == "joint" else 3
@@ -79,6 +80,7 @@ class PlannedQuestion:
             else (),
             passes=repeats * self.passes,
             max_memory=limits.max_memory,
+            if_costly=if_costly,
         )
         self.is_small = self.plan.terms <= limits.exact_terms
         self._most_cells = 3 * sum(self.plan.cells) + graph.expanded_cells

@@ -9,7 +9,7 @@ question always gets the same plan.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from bayesdsl.inference.limits import plan_too_large
@@ -18,6 +18,7 @@ from bayesdsl.inference.plan import EliminationStage, Operator, Plan
 
 # Rough costs in nanoseconds.
 _LONGEST_SEARCH, _LAST_TRY = 1e9, 2e8
+_COSTLY = 5e8
 _WORTH_SEARCHING, _WORTH_SWEEPING = 5, 10
 _ANY_ORDER = 4096
 """With so few joint states, it is enough to take the variables of the fewest factors first."""
@@ -31,10 +32,12 @@ def find_plan(
     *,
     passes: float = 1,
     max_memory: int,
+    if_costly: Callable[[], None] | None = None,
 ) -> Plan:
     """Plans the stages in turn, each in an order of its own choice, for so many passes.
 
     Variables that are neither kept nor in a stage are summed out before the first stage.
+    `if_costly` is called before a long search, and may raise to spare it.
     """
     mentions = [*chain.from_iterable(scopes)]
     rest = {*mentions}
@@ -68,6 +71,9 @@ def find_plan(
                 last_gain = greedy.effort
             if plan is None or rival.work < plan.work:
                 plan = rival
+        if if_costly and (plan is None or plan.work * passes > _COSTLY):
+            if_costly()
+        if_costly = None
         if greedy.effort > _patience(plan, passes, last_gain, max_memory):
             break
     if plan is None:

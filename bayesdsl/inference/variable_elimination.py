@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from typing import Any, TypeVar
@@ -20,7 +21,13 @@ from bayesdsl.inference.answers import Best, Joint, PosteriorMarginals, impossib
 from bayesdsl.inference.arithmetic.exact import EXACT
 from bayesdsl.inference.arithmetic.protocols import Arithmetic
 from bayesdsl.inference.factors import FactorGraph
-from bayesdsl.inference.limits import Limits, refuse_long_answer
+from bayesdsl.inference.limits import (
+    FACTOR_BYTES,
+    Limits,
+    PlanTooLarge,
+    WorthPruning,
+    refuse_long_answer,
+)
 from bayesdsl.inference.max_product import RIVAL_CELLS, best_states
 from bayesdsl.inference.plan import CONTRACTION_COST
 from bayesdsl.inference.planned_question import NO_WEIGHTS, Goal, PlannedQuestion, Weights, spread
@@ -31,7 +38,7 @@ from bayesdsl.model.question import Question, Target
 
 Chance = TypeVar("Chance")
 _PLANNING_COST = 4 * CONTRACTION_COST
-_WORTH_DIVIDING = 2e7
+_WORTH_DIVIDING, _PRUNING_COST = 2e7, 1e9
 _WORTH_OWN_PLAN = 20
 _NO_ROW: list[Any] = []
 
@@ -145,8 +152,16 @@ def plan_key(goal: Goal, question: Question) -> Hashable:
 
 def _plan(goal: Goal, question: Question, limits: Limits) -> PlannedQuestion:
     graph = FactorGraph(question, proportional=goal == "posterior")
+    states = question.evidence.states
     goal = "joint" if goal == "posterior" else goal
-    return PlannedQuestion(graph, question.evidence.states, goal, limits)
+
+    def try_zeros() -> None:
+        from bayesdsl.inference.slicing.zeros import is_worth_pruning
+
+        if limits.patience.max_time and is_worth_pruning(graph, states, limits.max_memory):
+            raise WorthPruning
+
+    return PlannedQuestion(graph, states, goal, limits, if_costly=try_zeros)
 
 
 def _certain(question: Question, name: str, no: Chance, yes: Chance) -> list[Chance]:
@@ -173,34 +188,40 @@ def _plans_for_marginals(question: Question, limits: Limits) -> list[PlannedQues
     of a diagnosis, can make a plan huge although each is easy.
     """
 
-    def plan_for(targets: Sequence[Target]) -> PlannedQuestion:
-        return _plan("marginals", Question(network, tuple(targets), evidence), limits)
+    def plan_for(targets: Sequence[Target], memory: int) -> PlannedQuestion:
+        part = Question(network, tuple(targets), evidence)
+        return _plan("marginals", part, limits._replace(max_memory=memory))
 
     network, _, evidence = question
+    whole, budget = [], math.inf
     try:
-        whole = _plan("marginals", question, limits)
+        whole.append(_plan("marginals", question, limits))
+        budget = _cost(whole[0]) / 2
+    except WorthPruning:
+        budget = _PRUNING_COST
     except BayesError:
-        whole = None
-    if whole is not None and whole.plan.work < _WORTH_DIVIDING:
-        return [whole]
+        pass
+    if whole and whole[0].plan.work < _WORTH_DIVIDING:
+        return whole
     names = question.names
     above = network.ancestors(evidence.variables)
     below = [name for name in dict.fromkeys(names) if name not in above]
-    if whole is not None and _PLANNING_COST * len(above) * len(below) > _cost(whole) / 2:
-        return [whole]
-    parts = [plan_for([name for name in names if name in above])]
-    budget = float("inf") if whole is None else _cost(whole) / 2
-    # The last variables tend to be the dearest, so a hopeless case shows itself first.
-    for name in reversed(below):
-        if whole is not None and len(below) * max(map(_cost, (parts[0], parts[-1]))) > budget:
-            return [whole]
-        try:
-            parts.append(plan_for([name]))
-        except BayesError:
-            if whole is None:
-                raise
-            return [whole]
-    return parts if whole is None or sum(map(_cost, parts)) < budget else [whole]
+    # The plans of the parts are all kept, in one half of the memory. Each runs in the other half.
+    half = room = limits.max_memory // 2
+    with suppress(PlanTooLarge):
+        if (whole or below) and _PLANNING_COST * len(above) * len(below) <= budget:
+            parts = [plan_for([name for name in names if name in above], half)]
+            # The last variables tend to be the dearest, so a hopeless case shows itself first.
+            for name in reversed(below):
+                room -= FACTOR_BYTES * len(parts[-1].graph.factors)
+                if room < 0 or len(below) * max(map(_cost, (parts[0], parts[-1]))) > budget:
+                    break
+                parts.append(plan_for([name], half))
+            if len(parts) > len(below) and sum(map(_cost, parts)) < budget:
+                return parts
+    if not whole:
+        raise PlanTooLarge
+    return whole
 
 
 def _cost(planned: PlannedQuestion) -> float:

@@ -52,8 +52,12 @@ class Slicing(NamedTuple):
 
     @property
     def peak_cells(self) -> int:
-        blocks = min(self.plan.terms, _BLOCK_CELLS) * (self.goal == "most likely")
-        return self.plan.peak_cells(retaining=self.goal != "joint") + blocks
+        plan, terms = self.plan, 0
+        # A maximum is taken over a block of terms at a time.
+        for left, right, *_ in plan.contractions if self.goal == "most likely" else ():
+            axes = {*plan.scopes[left], *plan.scopes[right]}
+            terms = max(terms, math.prod(map(plan.sizes.__getitem__, axes)))
+        return plan.peak_cells(retaining=self.goal != "joint") + min(terms, _BLOCK_CELLS)
 
 
 class CutsetSearch:

@@ -35,9 +35,9 @@ from bayesdsl.inference.slicing.zeros import PrunedGraph
 from bayesdsl.model.numbers import ONE, ZERO, Inexact, Number
 from bayesdsl.model.question import Question
 
-# The search holds several plans at once, and the graph of each order.
-_PLANS_AT_ONCE = 3
-_WORTH_DIVIDING = 5
+# Bytes for each factor. The search holds several plans at once, and the slices then hold two.
+_SEARCH_BYTES, _SLICE_BYTES = 3.5 * FACTOR_BYTES, 2 * FACTOR_BYTES
+_WORTH_DIVIDING = 2
 _SECONDS_TO_PLAN_A_FACTOR = 3e-4
 
 
@@ -51,8 +51,9 @@ class SlicedQuestion:
         self.graph = graph = FactorGraph(question)
         self._limits, states = limits, question.evidence.states
         self._table_cells = sum(math.prod(factor.shape) for factor in graph.factors)
-        self._overhead = _PLANS_AT_ONCE * FACTOR_BYTES * len(graph.factors)
-        if (needed := self._overhead + FLOATS.cell_bytes * self._table_cells) > limits.max_memory:
+        self._overhead = _SLICE_BYTES * len(graph.factors)
+        needed = _SEARCH_BYTES * len(graph.factors) + FLOATS.cell_bytes * self._table_cells
+        if needed > limits.max_memory:
             raise plan_too_large(needed, limits.max_memory, "more than")
         wanted: Sequence[str] = list(dict.fromkeys(graph.targets))
         self.pruned = pruned = PrunedGraph(graph, states, wanted)
@@ -141,10 +142,10 @@ class SlicedElimination:
 
     def marginals(self, question: Question, exact: bool) -> PosteriorMarginals:
         rows: dict[str, list[Any]] = {}
-        for targets in self._parts(question):
-            sliced = targets
-            if not isinstance(sliced, SlicedQuestion):
-                sliced = self._for_marginals(question, sliced)
+        for part in self._parts(question):
+            sliced = (
+                part if isinstance(part, SlicedQuestion) else self._for_marginals(question, part)
+            )
             total, *cells = sliced.numbers()
             if not total:
                 raise impossible()

@@ -23,6 +23,8 @@ from bayesdsl.inference.arithmetic.wide import SUPPORT
 from bayesdsl.inference.factors import Factor, FactorGraph
 from bayesdsl.model.conditionals import Floats
 
+_WORTH_PRUNING = 0.85
+
 
 class PrunedGraph:
     """Serves only these observed states. Raises if the zeros alone show them to be impossible.
@@ -118,6 +120,16 @@ class PrunedGraph:
             for scope in self.scopes
             if not all(isinstance(self.domains[name], range) for name in scope)
         )
+
+
+def is_worth_pruning(graph: FactorGraph, states: Mapping[str, int], max_memory: int) -> bool:
+    """Whether the factors would lose a good part of their axes, weighed by the bits of each."""
+    if SUPPORT.cell_bytes * graph.expanded_cells > max_memory:
+        return False
+    pruned, known = PrunedGraph(graph, states, graph.targets), {*states, *graph.fixed}
+    before = (graph.sizes[n] for factor in graph.factors for n in factor.axes if n not in known)
+    after = (pruned.sizes[name] for name in chain(*pruned.scopes))
+    return sum(map(math.log2, after)) < _WORTH_PRUNING * sum(map(math.log2, before))
 
 
 def _fits_floats(factor: Factor) -> bool:
