@@ -22,7 +22,7 @@ from bayesdsl.frontends.console import Console
 from bayesdsl.frontends.repl.shell import Leave, Shell
 from bayesdsl.interpreter.editing.sources import Excerpt
 from bayesdsl.render.blocks import Line
-from bayesdsl.render.html import html_text
+from bayesdsl.render.html import notebook_html
 from bayesdsl.render.terminal import coloured
 from bayesdsl.results import Result
 from bayesdsl.tooling.completion import completions
@@ -52,7 +52,8 @@ class _NotebookConsole(Console):
         for diagnostic in diagnostics:
             if diagnostic.severity == "note":
                 text = diagnostic_text(diagnostic)
-                _show({"text/plain": text, "text/html": html_text([Line(text, "aside")])}, raw=True)
+                page = notebook_html([Line(text, "aside")])
+                _show({"text/plain": text, "text/html": page}, raw=True)
             else:
                 super().diagnostics([diagnostic])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from bayesdsl.diagnostics import display_width, shortened
@@ -17,6 +17,13 @@ class Line(NamedTuple):
     text: str
     role: str = "plain"
     aside: str = ""
+
+
+class Paragraph(NamedTuple):
+    """Prose, broken into lines for a terminal. A page breaks it to its own width."""
+
+    lines: Sequence[str]
+    role: str = "plain"
 
 
 class Bar(NamedTuple):
@@ -44,13 +51,54 @@ class Drawing(NamedTuple):
 
 
 class DisplayMaths(NamedTuple):
-    """Mathematics, as lines of text and as LaTeX in which users' text is already escaped."""
+    """Mathematics, as lines of text and as LaTeX in which users' text is already escaped.
+
+    A page sets it out from `left` and the `steps`: each a sign and a formula in LaTeX, and text.
+    """
 
     lines: Sequence[str]
     latex: str
+    left: str
+    steps: Sequence[tuple[str, str, str]]
 
 
-Block: TypeAlias = Line | Grid | Drawing | DisplayMaths
+class PlotLine(NamedTuple):
+    """A line, with a gap wherever `y` is NaN. A guide is only there to compare with.
+
+    The `band` is shaded, and has a place, a lower end and an upper end for each of its points.
+    """
+
+    label: str
+    x: Sequence[float]
+    y: Sequence[float]
+    band: Sequence[tuple[float, float, float]] = ()
+    band_label: str = ""
+    is_guide: bool = False
+
+
+class Plot(NamedTuple):
+    """What a chart shows, in a page or in a file. `marks` are labelled places on the x axis."""
+
+    curves: Sequence[PlotLine]
+    x_label: str
+    y_label: str = ""
+    y_range: tuple[float, float] | None = None
+    marks: Sequence[tuple[float, str]] = ()
+    is_logarithmic: bool = False
+    has_steps: bool = False
+
+
+class Chart(NamedTuple):
+    """A terminal shows the `lines`, so the plot is made only when a page asks for it.
+
+    Lines with no plot stand for one that a page shows elsewhere.
+    """
+
+    lines: Sequence[str]
+    plot: Callable[[], Plot] | None = None
+
+
+Block: TypeAlias = Line | Paragraph | Grid | Drawing | DisplayMaths | Chart
 
 
 def excerpt(text: str) -> str:

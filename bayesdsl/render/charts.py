@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bayesdsl.diagnostics import listing, printable, shortened
-from bayesdsl.model.conditionals import Floats
 from bayesdsl.model.numbers import label_value
+from bayesdsl.render.blocks import Plot
 from bayesdsl.render.figures import figure
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 _RAISED, _LOWERED, _RULE = "#0072b2", "#e69f00", "#555555"
@@ -26,8 +27,8 @@ _MARKS = ("#d55e00", "#009e73", "#cc79a7", "#000000", "#56b4e9", "#8c6d31")
 _LONGEST_LABEL = 60
 _MOST_MARKED = 30
 _MOST_IN_LEGEND = 10
-_MOST_TRACE_LINES, _MOST_TRACE_MARKERS = 8, 60
-_MOST_POINTS = 1000
+_MOST_BOLD = 200
+_LETTERS_ACROSS = 90
 _MOST_LABELS = 24
 _MOST_BARS, _MOST_VALUES = 60, 14
 
@@ -63,95 +64,57 @@ def draw_tornado(path: Path, title: str, panels: Mapping[str, Sequence[tuple[str
                 )
 
 
-def draw_curves(
-    path: Path,
-    title: str,
-    parameter: tuple[str, float],
-    points: Sequence[float],
-    curves: Mapping[str, Sequence[float | None]],
-    is_logarithmic: bool,
-    marks: Sequence[tuple[float, str]] = (),
-) -> None:
-    """Draws the curves of a sweep, each with a break wherever its value is None.
-
-    `parameter` is a name and its present value, which is marked. So are the labelled `marks`.
-    """
-    name, now = parameter
+def draw_plot(path: Path, title: str, plot: Plot) -> None:
     with figure(path) as drawn:
-        axes = drawn.subplots()
-        marker = "o" if len(points) <= _MOST_MARKED else ""
-        lines = [
-            axes.plot(
-                points,
-                [float("nan") if v is None else v for v in values],
-                marker=marker,
-                markersize=4,
-            )[0]
-            for values in curves.values()
-        ]
-        if min(points) <= now <= max(points):
-            axes.axvline(now, color=_RULE, linestyle=":", linewidth=1)
-            name = f"{_short(name)} (now {now:.6g})"
-        rules = [
-            axes.axvline(at, color=colour, linestyle="--", linewidth=1.2)
-            for (at, _), colour in zip(marks, cycle(_MARKS))
-        ]
-        if 0 < len(marks) <= _MOST_IN_LEGEND:
-            labels = [_short(label, 100) for _, label in marks]
-            drawn.legend(rules, labels, loc="outside lower center", fontsize="small")
-        axes.set(title=fill(_short(title, 200), 70), xlabel=_short(name, 90))
-        if is_logarithmic:
+        axes, keys = drawn.subplots(), list[tuple["Artist", str]]()
+        for curve in plot.curves:
+            is_short = len(curve.x) <= _MOST_MARKED
+            width = 1.5 if len(curve.x) <= _MOST_BOLD else 1
+            [line] = axes.plot(curve.x, curve.y, marker="o" * is_short, ms=4, linewidth=width)
+            keys += [(line, curve.label)] * (len(plot.curves) <= _MOST_IN_LEGEND)
+            if curve.band:
+                x, lows, highs = np.array(curve.band).T
+                shaded = axes.fill_between(x, lows, highs, alpha=0.2, linewidth=0)
+                keys += [(shaded, curve.band_label)]
+        for (at, label), colour in zip(plot.marks, cycle(_MARKS)):
+            rule = axes.axvline(at, color=colour, linestyle="--", linewidth=1.2)
+            keys += [(rule, label)] * (len(plot.marks) <= _MOST_IN_LEGEND + 1)
+        if plot.is_logarithmic:
             axes.set_yscale("log")
             axes.yaxis.set_major_formatter("{x:g}")
+        if plot.y_range:
+            low, high = plot.y_range
+            axes.set_ylim(low - (high - low) / 50, high + (high - low) / 50)
         axes.grid(alpha=0.25)
-        if 1 < len(curves) <= _MOST_IN_LEGEND:
-            axes.legend(lines, list(map(_short, curves)), fontsize="small")
+        axes.set_ylabel(plot.y_label)
+        _label_plot(axes, title, plot)
+        if named := {artist: _short(label, 100) for artist, label in keys if label}:
+            columns = max(1, _LETTERS_ACROSS // (8 + max(map(len, named.values()))))
+            drawn.legend(
+                named, named.values(), loc="outside lower center", ncols=columns, fontsize="small"
+            )
+
+
+def draw_heat_map(path: Path, title: str, plot: Plot) -> None:
+    """Draws a row for each curve, where there are too many for lines."""
+    rows, every = range(len(plot.curves)), math.ceil(len(plot.curves) / _MOST_LABELS)
+    with figure(path) as drawn:
+        axes, shades = drawn.subplots(), np.array([curve.y for curve in plot.curves])
+        points = plot.curves[0].x
+        mesh = axes.pcolormesh(points, rows, shades, cmap="Blues", vmin=0, rasterized=True)
+        axes.set_yticks(rows[::every], [curve.label for curve in plot.curves[::every]])
+        drawn.colorbar(mesh, label=plot.y_label)
+        _label_plot(axes, title, plot)
+
+
+def _label_plot(axes: Axes, title: str, plot: Plot) -> None:
+    axes.set(title=fill(_short(title, 200), 70), xlabel=_short(plot.x_label, 90))
+    if plot.has_steps:
+        axes.locator_params(axis="x", integer=True)
 
 
 def _short(text: str, most: int = _LONGEST_LABEL) -> str:
     return printable(shortened(text, most))
-
-
-def draw_trace(
-    path: Path,
-    title: str,
-    steps: Sequence[int],
-    values: Floats,
-    states: Sequence[str],
-    is_probability: bool,
-    band: Floats | None = None,
-) -> None:
-    """Draws a line for each state, or a heat map where there are many."""
-    run = math.ceil(len(steps) / _MOST_POINTS)
-    starts = np.arange(0, len(steps), run)
-    sums = np.add.reduceat(values.reshape(len(steps), -1), starts)
-    points, means = steps[::run], sums / np.diff([*starts, len(steps)])[:, None]
-    with figure(path) as drawn:
-        axes = drawn.subplots()
-        if len(states) > _MOST_TRACE_LINES:
-            rows, every = range(len(states)), math.ceil(len(states) / _MOST_LABELS)
-            mesh = axes.pcolormesh(points, rows, means.T, cmap="Blues", vmin=0, rasterized=True)
-            axes.set_yticks(rows[::every], states[::every])
-            drawn.colorbar(mesh, label="probability")
-        else:
-            is_short = len(points) <= _MOST_TRACE_MARKERS
-            width = 1 + is_short / 2
-            lines = axes.plot(points, means, marker="o" * is_short, markersize=4, linewidth=width)
-            axes.set_ylabel("probability" if is_probability else "value")
-            if is_probability:
-                axes.set_ylim(-0.02, 1.02)
-            if band is not None:
-                low, high = (
-                    np.fmin.reduceat(band[:, 0], starts),
-                    np.fmax.reduceat(band[:, 1], starts),
-                )
-                shaded = axes.fill_between(points, low, high, alpha=0.2, linewidth=0)
-                axes.legend([*lines, shaded], ["mean", "90% interval"])
-            if states:
-                drawn.legend(lines, states, loc="outside right upper")
-        axes.set_title(title)
-        axes.set_xlabel("step" if run == 1 else f"step (each point is the mean of {run:,})")
-        axes.locator_params(axis="x", integer=True)
 
 
 class DensityCurve(NamedTuple):

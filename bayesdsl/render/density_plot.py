@@ -1,4 +1,4 @@
-"""A density as a small plot: in block characters for a terminal, and as SVG for a page."""
+"""A density as a small plot in block characters, and the round numbers along an axis."""
 
 from __future__ import annotations
 
@@ -7,12 +7,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from bayesdsl.render.blocks import Drawing
-
 COLUMNS = 48
 _ROWS = 5
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
-_PIXELS, _HEIGHT, _MARGIN = 8, 90, 30
 
 
 class Axis(NamedTuple):
@@ -56,7 +53,7 @@ def sparkline(masses: Sequence[float], rows: int = 1) -> list[str]:
     return ["".join(_EIGHTHS[min(max(h - floor, 0), 8)] for h in heights) for floor in floors]
 
 
-def density_plot(axis: Axis, masses: Sequence[float]) -> Drawing:
+def density_lines(axis: Axis, masses: Sequence[float]) -> list[str]:
     """`masses` has the probability of each of the `COLUMNS`."""
     rule, labels = ["─"] * (COLUMNS + 1), ""
     for share, label in axis.ticks():
@@ -64,25 +61,4 @@ def density_plot(axis: Axis, masses: Sequence[float]) -> Drawing:
         start = max(column - len(label) // 2, 0)
         if not labels or start > len(labels):
             labels = labels.ljust(start) + label
-    return Drawing([*sparkline(masses, _ROWS), "".join(rule), labels], _svg(axis, masses))
-
-
-def _svg(axis: Axis, masses: Sequence[float]) -> str:
-    width, tallest = COLUMNS * _PIXELS, max(masses) or 1
-    heights = [_HEIGHT * (1 - mass / tallest) for mass in masses]
-    points = [(0, heights[0]), *(((n + 0.5) * _PIXELS, y) for n, y in enumerate(heights))]
-    outline = " ".join(f"{x:g},{y:.1f}" for x, y in [*points, (width, heights[-1])])
-    ticks = "".join(
-        f'<path d="M{share * width:g} {_HEIGHT}v4" stroke="currentColor"/>'
-        f'<text x="{share * width:g}" y="{_HEIGHT + 16}">{label}</text>'
-        for share, label in axis.ticks()
-    )
-    size = width + 2 * _MARGIN, _HEIGHT + 26
-    return (
-        f'<svg width="{size[0]}" height="{size[1]}" viewBox="-{_MARGIN} -4 {size[0]} {size[1]}"'
-        ' role="img" aria-label="the density" font-size="11"'
-        ' text-anchor="middle" fill="currentColor">'
-        f'<polygon points="0,{_HEIGHT} {outline} {width},{_HEIGHT}" fill="#3b78c455"/>'
-        f'<polyline points="{outline}" fill="none" stroke="#3b78c4" stroke-width="1.5"/>'
-        f'<path d="M0 {_HEIGHT}h{width}" stroke="currentColor"/>{ticks}</svg>'
-    )
+    return [*sparkline(masses, _ROWS), "".join(rule), labels]

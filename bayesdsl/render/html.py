@@ -5,22 +5,41 @@ All text is escaped here. `results.css` styles the classes.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from functools import cache
-from html import escape
 from importlib.resources import files
-from itertools import chain, repeat
+from itertools import chain, repeat, zip_longest
 
-from bayesdsl.diagnostics import Diagnostic, diagnostic_text, printable
-from bayesdsl.render.blocks import Bar, Block, Cell, Drawing, Grid, Line
+from bayesdsl.diagnostics import Diagnostic, diagnostic_text, display_width
+from bayesdsl.render.blocks import (
+    Bar,
+    Block,
+    Cell,
+    Chart,
+    DisplayMaths,
+    Drawing,
+    Grid,
+    Line,
+    Paragraph,
+)
+from bayesdsl.render.markup import escaped
+from bayesdsl.render.svg_chart import chart_html
 
 _MOST_ROWS = 500
+_NARROWEST_BAR, _LONGEST_UNBROKEN, _LETTERS_ON_PAPER = 7, 28, 80
 
 
 @cache
 def stylesheet() -> str:
     """Gives the rules for what this module makes. They take the colours of the page around."""
-    return (files("bayesdsl.render") / "results.css").read_text(encoding="utf-8")
+    return packed_styles("results.css")
+
+
+def packed_styles(name: str) -> str:
+    """Reads a stylesheet of this package, without its comments and indentation."""
+    text = (files("bayesdsl.render") / name).read_text(encoding="utf-8")
+    return " ".join(re.sub(r"(?s)/\*.*?\*/", "", text).split())
 
 
 def html_text(blocks: Iterable[Block]) -> str:
@@ -28,56 +47,103 @@ def html_text(blocks: Iterable[Block]) -> str:
     return f'<div class="bayesdsl">{"".join(map(_block, blocks))}</div>'
 
 
+def notebook_html(blocks: Iterable[Block]) -> str:
+    """Gives an element that brings its stylesheet along.
+
+    Jupyter strips styles, SVG and MathML from a notebook that it does not trust, and leaves their
+    text in a heap. So those parts are hidden until the stylesheet finds them whole, and the
+    terminal's lines stand in for them.
+    """
+
+    def guarded(block: Block) -> str:
+        markup = _block(block)
+        if isinstance(block, Line | Paragraph | Grid) or not re.search("<svg|<math", markup):
+            return markup
+        lines = block.lines or ["(a picture, which shows once this notebook is trusted)"]
+        return f'<div class="bayes-rich" hidden="">{markup}</div>{_preformatted(lines)}'
+
+    body = "".join(map(guarded, blocks))
+    return f'<div class="bayesdsl">{body}<style>{stylesheet()}</style></div>'
+
+
 def diagnostic_html(diagnostic: Diagnostic) -> str:
     """Gives an error, a warning or a note, with the lines that it points at and its hint."""
     first, _, rest = diagnostic_text(diagnostic).partition("\n")
     label, _, message = first.partition(": ")
-    details = _preformatted(line[2:] for line in rest.split("\n")) if rest else ""
+    details = _preformatted([line[2:] for line in rest.split("\n")]) if rest else ""
     return (
         f'<div class="bayesdsl"><div class="bayes-message bayes-{diagnostic.severity}">'
         f"<b>{label}:</b> {escaped(message)}{details}</div></div>"
     )
 
 
-def escaped(text: str) -> str:
-    # A notebook typesets whatever stands between dollars, unless each has an element of its own.
-    safe = escape(printable(text))
-    return safe.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
-
-
-def _preformatted(lines: Iterable[str]) -> str:
-    return "<pre>" + "\n".join(map(escaped, lines)) + "</pre>"
+def _preformatted(lines: Sequence[str]) -> str:
+    letters = max(map(display_width, lines), default=0)
+    return f"<pre{_fitting(letters)}>" + "\n".join(map(escaped, lines)) + "</pre>"
 
 
 def _block(block: Block) -> str:
-    if isinstance(block, Line):
-        aside = f' <span class="bayes-aside">{escaped(block.aside)}</span>' * bool(block.aside)
-        return f'<div class="bayes-line bayes-{block.role}">{escaped(block.text)}{aside}</div>'
-    if isinstance(block, Grid):
-        return f'<div class="bayes-table">{_table(block)}</div>'
-    if isinstance(block, Drawing):
-        if block.svg:
-            return f'<div class="bayes-picture">{block.svg}</div>'
-        return _preformatted(block.lines)
-    return f"<div>$${escape(block.latex)}$$</div>"
+    match block:
+        case Line(text, role, aside):
+            aside = f' <span class="bayes-aside">{escaped(aside)}</span>' * bool(aside)
+            text = escaped(text.removeprefix("  "))
+            return f'<div class="bayes-line bayes-{role}">{text}{aside}</div>'
+        case Paragraph(lines, role):
+            return _block(Line(" ".join(lines), role))
+        case Grid():
+            return f'<div class="bayes-table">{_table(block)}</div>'
+        case Drawing(lines, svg):
+            return f'<div class="bayes-picture">{svg}</div>' if svg else _preformatted(lines)
+        case Chart(_, plot):
+            return chart_html(plot()) if plot else ""
+        case DisplayMaths():
+            return _calculation(block)
+
+
+def _calculation(block: DisplayMaths) -> str:
+    from bayesdsl.render.mathml import mathml
+
+    steps = "".join(
+        f"<div>{mathml(sign)}</div><div>{mathml(formula)}"
+        + f' <span class="bayes-aside">{escaped(remark)}</span>' * bool(remark)
+        + "</div>"
+        for sign, formula, remark in block.steps
+    )
+    left = f"<div>{mathml(block.left)}</div>" if block.left else ""
+    return f'<div class="bayes-maths">{left}<div class="bayes-steps">{steps}</div></div>'
 
 
 def _table(grid: Grid) -> str:
     def row(tag: str, cells: Iterable[Cell]) -> str:
-        sides = chain((' class="bayes-right"' * (a == ">") for a in grid.aligns), repeat(""))
-        parts = (f"<{tag}{s}>{_cell(c)}</{tag}>" for c, s in zip(cells, sides, strict=False))
-        return f"<tr>{''.join(parts)}</tr>"
+        aligns = chain(grid.aligns, repeat("<"))
+        return f"<tr>{''.join(map(_cell, repeat(tag), cells, aligns))}</tr>"
 
-    head = f"<thead>{row('th', grid.header)}</thead>" if grid.header else ""
-    body = "".join(row("td", cells) for cells in grid.rows[:_MOST_ROWS])
-    if len(grid.rows) > _MOST_ROWS:
-        body += row("td", [f"and {len(grid.rows) - _MOST_ROWS:,} more"])
-    return f"<table>{head}<tbody>{body}</tbody></table>"
+    rows = grid.rows[:_MOST_ROWS]
+    columns = list(zip_longest(grid.header, *rows, fillvalue=""))
+    header = [*grid.header, *[""] * (len(columns) - len(grid.header))]
+    head = f"<thead>{row('th', header)}</thead>" if grid.header else ""
+    body = "".join(row("td", cells) for cells in rows)
+    if rest := len(grid.rows) - len(rows):
+        body += f'<tr><td colspan="{len(columns)}">and {rest:,} more</td></tr>'
+    letters = sum(2 + max(map(_least_width, column)) for column in columns)
+    return f"<table{_fitting(letters)}>{head}<tbody>{body}</tbody></table>"
 
 
-def _cell(cell: Cell) -> str:
-    if not isinstance(cell, Bar):
-        return escaped(cell)
-    width = 100 * min(max(cell.share, 0.0), 1.0)
-    filled = f'<div style="width:{width:.1f}%;height:.8em;background:#3b82d6"></div>'
-    return f'<div class="bayes-bar" style="min-width:4em">{filled}</div>'
+def _fitting(letters: int) -> str:
+    """Tells the stylesheet how wide an element is, so that it can shrink it to fit on paper."""
+    return f' style="--bayes-letters:{letters}"' * (letters > _LETTERS_ON_PAPER)
+
+
+def _least_width(cell: Cell) -> int:
+    return _NARROWEST_BAR if isinstance(cell, Bar) else min(display_width(cell), _LONGEST_UNBROKEN)
+
+
+def _cell(tag: str, cell: Cell, align: str) -> str:
+    if isinstance(cell, Bar):
+        width = 100 * min(max(cell.share, 0.0), 1.0)
+        filled = f'<div style="width:{width:.1f}%;height:.8em;background:#3b82d6"></div>'
+        return f'<td class="bayes-bar"><div style="min-width:4em">{filled}</div></td>'
+    is_long = display_width(cell) > _LONGEST_UNBROKEN
+    style = "bayes-long" if is_long else "bayes-right" * (align == ">")
+    attribute = f' class="{style}"' * bool(style)
+    return f"<{tag}{attribute}>{escaped(cell)}</{tag}>"

@@ -25,6 +25,8 @@ _SPECIAL = {
     ">": "{>}",
 }
 _RUNS = re.compile(f"(?s)[^{re.escape(''.join(_SPECIAL))}]+|.")
+_PLAIN = {latex: character for character, latex in _SPECIAL.items()}
+_PIECE_OF_TEXT = rf"\\text\{{([^}}]*)\}}|{'|'.join(map(re.escape, _PLAIN))}"
 _WITHIN_AN_EVENT = re.compile(r"(?<=\S) (?=[=<>] )|(?<= [=<>]) |(?<=\bnot) ")
 _SIGNS = {
     "∝": r"\propto",
@@ -63,6 +65,17 @@ class Equation(NamedTuple):
 def latex_text(text: str) -> str:
     runs = _RUNS.findall(printable(text))
     return "".join(_SPECIAL.get(run) or rf"\text{{{run}}}" for run in runs)
+
+
+def split_texts(latex: str) -> tuple[str, list[str]]:
+    """Takes out what `latex_text` wrote, and leaves the number of each text in its place."""
+    texts: list[str] = []
+
+    def numbered(run: re.Match[str]) -> str:
+        texts.append(re.sub(_PIECE_OF_TEXT, lambda piece: piece[1] or _PLAIN[piece[0]], run[0]))
+        return rf"\text{{{len(texts) - 1}}}"
+
+    return re.sub(f"(?:{_PIECE_OF_TEXT})+", numbered, latex), texts
 
 
 def words(text: str) -> Maths:
@@ -186,8 +199,13 @@ def calculation(left: Maths, steps: Sequence[Equation]) -> DisplayMaths:
     if max(map(display_width, lines)) > WIDTH:
         lines, start = [left.text, *_lines(_HANGING, steps)], rf"&{left.latex} \\"
         lines = [part for line in lines for part in wrapped(line, 3 * _HANGING)]
-    rows = r" \\ ".join(map(_row, steps))
-    return DisplayMaths(lines, rf"\begin{{aligned}} {start} {rows} \end{{aligned}}")
+    parts = list(map(_step, steps))
+    rows = r" \\ ".join(
+        f"&{symbol} {latex}" + rf" \qquad {latex_text(remark)}" * bool(remark)
+        for symbol, latex, remark in parts
+    )
+    whole = rf"\begin{{aligned}} {start} {rows} \end{{aligned}}"
+    return DisplayMaths(lines, whole, left.latex, parts)
 
 
 def aligned(formulas: Sequence[tuple[Maths, Sequence[Equation]]]) -> Iterable[DisplayMaths]:
@@ -223,7 +241,7 @@ def _lines(left: str, steps: Sequence[Equation]) -> list[str]:
     return lines
 
 
-def _row(step: Equation) -> str:
+def _step(step: Equation) -> tuple[str, str, str]:
     symbol, top, bottom, remark = step
     latex = rf"\frac{{{top.latex}}}{{{bottom.latex}}}" if bottom else top.latex
-    return f"&{sign(symbol).latex} {latex}" + rf" \qquad {latex_text(remark)}" * bool(remark)
+    return sign(symbol).latex, latex, remark

@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 
 from bayesdsl.diagnostics import error, printable, shortened
 from bayesdsl.model.references import step_number
-from bayesdsl.render.tree import kept_from_typesetting
+from bayesdsl.render.markup import kept_from_typesetting
 
 _FONT = "Helvetica,Arial,Liberation Sans,DejaVu Sans,sans-serif"
 _BAR_WIDTH, _BAR_HEIGHT = 56, 9
@@ -144,9 +144,9 @@ def dot_text(picture: Picture) -> str:
 
 
 def in_page(svg: str) -> str:
-    """Turns an SVG file into an element of a notebook's page."""
+    """Turns an SVG file into an element of a page."""
     element = svg.partition("<svg")[2]
-    return f'<svg style="max-width:100%;height:auto"{kept_from_typesetting(element)}'
+    return f'<svg class="bayes-network"{kept_from_typesetting(element, "tspan")}'
 
 
 def _arrows(picture: Picture) -> Iterator[tuple[str, str, str]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from bayesdsl.diagnostics import Paint, display_width, printable, unpainted
-from bayesdsl.render.blocks import Bar, Block, Cell, Grid, Line
+from bayesdsl.render.blocks import Bar, Block, Cell, Grid, Line, Paragraph
 
 BAR_WIDTH = 24
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -39,6 +39,9 @@ def _lines(block: Block, paint: Paint) -> Iterable[str]:
     if isinstance(block, Line):
         aside = paint("aside", printable(block.aside))
         return [f"{paint(block.role, printable(block.text))}  {aside}"]
+    if isinstance(block, Paragraph):
+        indent = _INDENT * (block.role != "heading")
+        return (paint(block.role, indent + printable(line)) for line in block.lines)
     if isinstance(block, Grid):
         return _grid(block, paint)
     return (_INDENT + printable(line) for line in block.lines)

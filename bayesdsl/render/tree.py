@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from html import escape
 from typing import NamedTuple
 
 from bayesdsl.diagnostics import display_width, printable
 from bayesdsl.render.blocks import Drawing
+from bayesdsl.render.markup import escaped
 
 _CHARACTER = 7.6
 _ROW, _BOX, _EDGE = 34, 24, 92
@@ -91,15 +91,11 @@ def _svg(root: Node) -> str:
     width, height = sum(widths) + _EDGE * (len(widths) - 1) + 2, leaves * _ROW + 4
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height}" role="img"'
+        f' viewBox="0 0 {width:g} {height}" style="min-width:{0.6 * width:.0f}px"'
         f' font-family="sans-serif" text-anchor="middle" fill="currentColor">{"".join(parts)}</svg>'
     )
 
 
-def kept_from_typesetting(svg: str) -> str:
-    """Wraps each dollar and backslash, so that a notebook does not see mathematics."""
-    return svg.replace("$", "<tspan>$</tspan>").replace("\\", "<tspan>\\</tspan>")
-
-
 def _text(x: float, y: float, text: str, size: int) -> str:
-    safe = kept_from_typesetting(escape(text))
+    safe = escaped(text, "tspan")
     return f'<text x="{x:g}" y="{y:g}" font-size="{size}">{safe}</text>'

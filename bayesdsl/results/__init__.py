@@ -62,6 +62,6 @@ class Result(ABC):
         return str(self)
 
     def _repr_html_(self) -> str:
-        from bayesdsl.render.html import html_text
+        from bayesdsl.render.html import notebook_html
 
-        return html_text(self.layout())
+        return notebook_html(self.layout())

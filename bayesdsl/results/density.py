@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,8 +14,8 @@ from pathlib import Path
 from bayesdsl.diagnostics import BayesError, error
 from bayesdsl.inference.continuous.solution import Density, Unsolved
 from bayesdsl.model.numbers import Number, as_written, square_root, to_float
-from bayesdsl.render.blocks import Block, Cell, Grid, Line
-from bayesdsl.render.density_plot import COLUMNS, Axis, density_plot, sparkline
+from bayesdsl.render.blocks import Block, Cell, Chart, Grid, Line, Plot, PlotLine
+from bayesdsl.render.density_plot import COLUMNS, Axis, density_lines, sparkline
 from bayesdsl.render.numbers import decimal_text, equation_text, number_fields
 from bayesdsl.results import Result
 
@@ -102,6 +103,21 @@ class Summary:
 
     def interval(self, digits: int) -> str:
         return f"{decimal_text(self.low, digits)} to {decimal_text(self.high, digits)}"
+
+    def outline(self, label: str) -> PlotLine:
+        """The mean density in each part, which costs no more than the `masses`."""
+        edges = self.axis.edges(self.parts) if self.axis else []
+        width = (edges[-1] - edges[0]) / self.parts
+        x, y = [edge + width / 2 for edge in edges[:-1]], [mass / width for mass in self.masses]
+        x, y = [edges[0], *x, edges[-1]], [y[0], *y, y[-1]]
+
+        def height(at: float) -> float:
+            n = min(max(bisect(x, at), 1), len(x) - 1)
+            return y[n - 1] + (y[n] - y[n - 1]) * (at - x[n - 1]) / (x[n] - x[n - 1])
+
+        low, high = to_float(self.low), to_float(self.high)
+        inside = [low, *(at for at in x if low < at < high), high]
+        return PlotLine(label, x, y, [(at, 0.0, height(at)) for at in inside], "90% interval")
 
     @refusing()
     def curve(self, ends: tuple[float, float]) -> tuple[list[float], list[float]]:
@@ -200,11 +216,17 @@ class DensityResult(Result):
             ]
             yield Grid([*rows, ["90% interval", f"≈ {only.interval(digits)}"]])
             if only.axis:
-                yield density_plot(only.axis, only.masses)
+                yield Chart(density_lines(only.axis, only.masses), self._plot)
         else:
-            yield summary_grid(self.cases, digits)
+            yield from (summary_grid(self.cases, digits), Chart((), self._plot))
         if self.file:
             yield Line(f"  wrote {self.file}", "aside")
+
+    def _plot(self) -> Plot:
+        curves = [each.outline(label) for label, each in self.cases.items() if each and each.axis]
+        if curves[1:]:
+            curves = [curve._replace(band_label="") for curve in curves]
+        return Plot(curves, self.subject)
 
     def draw(self, path: Path, before: Result | None, observed: Sequence[str]) -> None:
         from bayesdsl.render.charts import DensityCurve, draw_densities

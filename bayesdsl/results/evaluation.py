@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import floor
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from bayesdsl.learning.calibration import ConfidenceBin, wilson_interval
 from bayesdsl.learning.evaluation import Performance
 from bayesdsl.learning.splits import count_text
 from bayesdsl.model.names import spell_name, spell_state
-from bayesdsl.render.blocks import Block, Grid, Line
+from bayesdsl.render.blocks import Block, Chart, Grid, Line, Plot, PlotLine
 from bayesdsl.results import Result
 
 _WIDEST_CONFUSION = 20
@@ -164,6 +165,17 @@ class Evaluation(Result):
         title = f"{self.target} on {self.source}: accuracy {self.accuracy:.1%}"
         draw_evaluation(Path(path), title, self.report)
 
+    def _reliability_plot(self) -> Plot:
+        bins = self.reliability
+        claimed, right = [b.confidence for b in bins], [b.accuracy for b in bins]
+        band = [(b.confidence, *b.interval) for b in bins]
+        start = floor(10 * min(*claimed, 0.9)) / 10
+        curves = [
+            PlotLine("as often right as claimed", (start, 1), (start, 1), is_guide=True),
+            PlotLine("answers", claimed, right, band, "95% interval"),
+        ]
+        return Plot(curves, "confidence", "share right")
+
     def blocks(self, digits: int) -> Iterable[Block]:
         def shown(value: float | None) -> str:
             return "-" if value is None else f"{value:.{digits}f}"
@@ -220,6 +232,7 @@ class Evaluation(Result):
                 ("confidence", "rows", "claimed", "right", "95% interval"),
                 "<>>>>",
             )
+            yield Chart((), self._reliability_plot)
         if found := self.report.calibration.overconfidence:
             which = f" with a confidence of {found.least:g} or more" * (found.rows < self.rows)
             expected = f"{found.expected:,.0f}" if found.expected > 10 else f"{found.expected:.2g}"

@@ -67,7 +67,7 @@ class Identification(Result):
         yield Line(f"{self.query} is {self._verdict}", aside=aside)
         if self.formula and self.latex:
             lines = maths.wrapped(_WITHIN_A_FACTOR.sub("\0", f"= {self.formula}"), "    ")
-            yield DisplayMaths(lines, f"= {self.latex}")
+            yield DisplayMaths(lines, f"= {self.latex}", "", [("=", self.latex, "")])
         for remark in self._remarks():
             yield Line(f"  {remark}")
 

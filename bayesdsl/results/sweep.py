@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayesdsl.model.numbers import ONE, ZERO, Number, natural_log, number_label, to_float
-from bayesdsl.render.blocks import Bar, Block, Cell, Drawing, Grid, Line
+from bayesdsl.render.blocks import Bar, Block, Cell, Chart, Drawing, Grid, Line, Plot, PlotLine
 from bayesdsl.render.numbers import decimal_text, number_fields
 from bayesdsl.results import Result
 from bayesdsl.results.switches import Switch, switch_header
@@ -104,12 +104,23 @@ class Sweep(Result):
         }
 
     def draw(self, path: Path) -> None:
-        from bayesdsl.render.charts import draw_curves
+        from bayesdsl.render.charts import draw_plot
 
-        parameter = self.parameter, to_float(self.now)
+        draw_plot(path, self.query, self._plot())
+
+    def _plot(self) -> Plot:
+        points, now = self.points, to_float(self.now)
+        curves = [
+            PlotLine(
+                label * bool(self.curves[1:]), points, [math.nan if v is None else v for v in ys]
+            )
+            for label, ys in self._columns().items()
+        ]
         marks = [(to_float(s.middle), s.text(self.parameter)) for s in self.switches]
-        columns, is_logarithmic = self._columns(), self._is_logarithmic
-        draw_curves(path, self.query, parameter, self.points, columns, is_logarithmic, marks)
+        across = self.parameter
+        if min(points) <= now <= max(points):
+            across, marks = f"{across} (now {now:.6g})", [(now, "now"), *marks]
+        return Plot(curves, across, "answer", marks=marks, is_logarithmic=self._is_logarithmic)
 
     @cached_property
     def _range(self) -> tuple[Number, Number]:
@@ -149,6 +160,7 @@ class Sweep(Result):
                 row += [Bar(share or 0.0)] * (len(curves) == 1)
         scale = ", charted on a log scale" * self._is_logarithmic
         yield Line(f"{self.query} as {self.parameter} changes{scale}")
+        yield Chart((), self._plot)
         header = [self.parameter, *(curve.label or "answer" for curve in curves)]
         if any(self.choices):
             header.insert(1, "best first choice")
@@ -157,7 +169,7 @@ class Sweep(Result):
         yield Grid(rows, header)
         if curves[1:]:
             lines = ("".join(map(_level, its_shares)) for its_shares in shares)
-            yield Drawing([f"{line}  {c.label}" for line, c in zip(lines, curves, strict=True)])
+            yield Chart([f"{line}  {c.label}" for line, c in zip(lines, curves, strict=True)])
         if stride > 1 or self.curves[_CURVES_SHOWN:]:
             shown, total = len(places) * len(curves), count * len(self.curves)
             yield Drawing(

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from math import isfinite, isnan
+from math import ceil, isfinite, isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayesdsl.diagnostics import counted
 from bayesdsl.inference.arithmetic.exact import peaks
 from bayesdsl.model.numbers import Inexact
-from bayesdsl.render.blocks import Bar, Block, Cell, Grid, Line
+from bayesdsl.render.blocks import Bar, Block, Cell, Chart, Grid, Line, Plot, PlotLine
 from bayesdsl.render.numbers import decimal_text
 from bayesdsl.results import Result
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 400
 _ROWS_AT_EACH_END = 15
 _MOST_STATES = 8
+_MOST_POINTS = 1000
 _ROWS_AT_ONCE = 4096
 
 
@@ -73,15 +74,38 @@ class Trace(Result):
         return known | {"smoothed": self.smoothed, "file": self.file}
 
     def draw(self, path: Path) -> None:
-        from bayesdsl.render.charts import draw_trace
+        from bayesdsl.render.charts import draw_heat_map, draw_plot
 
-        title = self.query + " given all steps" * self.smoothed
-        draw_trace(
-            path, title, self.indices, self.values, self.states, self.is_probability, self.band
+        draw = draw_heat_map if len(self.states) > _MOST_STATES else draw_plot
+        draw(path, self.query + " given all steps" * self.smoothed, self._plot())
+
+    def _plot(self) -> Plot:
+        """A long trace is cut into runs of steps, and each run becomes its mean."""
+        import numpy as np
+
+        run = ceil(len(self) / _MOST_POINTS)
+        steps, starts = self.indices[::run], np.arange(0, len(self), run)
+        sums = np.add.reduceat(self.values.reshape(len(self), -1), starts)
+        means = (sums / np.diff([*starts, len(self)])[:, None]).T.tolist()
+        curves = [
+            PlotLine(name, steps, y) for name, y in zip(self.states or [""], means, strict=True)
+        ]
+        if self.band is not None:
+            low = np.fmin.reduceat(self.band[:, 0], starts).tolist()
+            high = np.fmax.reduceat(self.band[:, 1], starts).tolist()
+            band = list(zip(steps, low, high, strict=True))
+            curves = [PlotLine("mean", steps, means[0], band, "90% interval")]
+        return Plot(
+            curves,
+            "step" if run == 1 else f"step (each point is the mean of {run:,})",
+            "probability" if self.is_probability else "value",
+            y_range=(0, 1) if self.is_probability else None,
+            has_steps=True,
         )
 
     def blocks(self, digits: int) -> Iterable[Block]:
         yield Line(f"{self.query} " + ("given all steps" if self.smoothed else "step by step"))
+        yield Chart((), self._plot)
         count, ends = len(self.indices), _ROWS_AT_EACH_END
         is_cut = count > _MOST_ROWS
         places = [*range(ends), *range(count - ends, count)] if is_cut else range(count)

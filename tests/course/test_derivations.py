@@ -91,7 +91,8 @@ def test_means_and_spreads(model, question, answer, working):
 
 def test_a_coefficient_is_typeset():
     found = explained(COINS, "P(count(heads[1..10]) = 3)")
-    assert r"\binom{10}{3}" in found._repr_html_()
+    stacked = '<mfrac linethickness="0"><mrow><mn>10</mn></mrow><mrow><mn>3</mn></mrow></mfrac>'
+    assert stacked in found._repr_html_()
     [step] = found.to_json()["steps"]
     assert step["lines"][1]["text"] == "C(10, 3) × 0.5^3 × 0.5^7"
     assert step["value"]["exact"] == "15/128"

@@ -4,6 +4,7 @@ import json
 import math
 from fractions import Fraction
 from pathlib import Path
+from xml.etree import ElementTree
 
 import bayesdsl
 from bayesdsl.model.numbers import natural_log
@@ -96,5 +97,6 @@ def assert_adds_up(explanation):
         assert_same(sum(cause.seen * cause.chance for cause in doing.causes), doing.seen)
         assert_same(sum(cause.done * cause.chance for cause in doing.causes), doing.done)
     assert str(explanation).startswith(explanation.query[:200])
-    assert explanation._repr_html_().count("$$") % 2 == 0
+    page = ElementTree.fromstring(explanation._repr_html_())
+    assert not any("\\" in (each.text or "") for each in page.iter() if each.tag in ("mi", "mo"))
     json.dumps(explanation.to_json(), allow_nan=False)

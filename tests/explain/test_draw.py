@@ -119,7 +119,10 @@ def test_formats(graphviz, bayes, capfd, name, start):
 def test_names_stay_text(graphviz, tmp_path):
     [result] = bayesdsl.run(f'{ODD}draw "odd.svg"', folder=tmp_path)
     page = result._repr_html_()
-    for svg in ((tmp_path / "odd.svg").read_bytes(), page[page.index("<svg") : -len("</div>")]):
+    for svg in (
+        (tmp_path / "odd.svg").read_bytes(),
+        page[page.index("<svg") : page.index("</svg>") + 6],
+    ):
         root = ElementTree.fromstring(svg)
         texts = {"".join(text.itertext()).strip() for text in root.findall(".//{*}text")}
         assert {ODD_NAME, ODD_STATE, "</svg><script>", r"\end{aligned}$$"} <= texts

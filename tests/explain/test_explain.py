@@ -4,8 +4,8 @@ import json
 import math
 import re
 from fractions import Fraction as F
-from html import unescape
 from itertools import product
+from xml.etree import ElementTree
 
 import pytest
 
@@ -360,7 +360,8 @@ def test_json(bayes):
 
 def test_a_page_typesets_the_formulas_and_draws_the_tree():
     page = explained(UBER, "P(uber | witness)")._repr_html_()
-    assert r"\frac{P(\text{uber}) \times P(\text{witness} \mid \text{uber})}" in page
+    rule = ElementTree.fromstring(page).find(".//math/mfrac")
+    assert ["".join(side.itertext()) for side in rule] == ["P(uber)×P(witness∣uber)", "P(witness)"]
     assert re.findall(r">((?:not )?witness: \d+)<", page) == [
         *("witness: 12", "not witness: 3", "witness: 17", "not witness: 68")
     ]
@@ -369,12 +370,11 @@ def test_a_page_typesets_the_formulas_and_draws_the_tree():
 def test_names_stay_text_in_a_page():
     page = explained(ODD, r'P(`<b>&"$\\` | `\\end{aligned}$$`)')._repr_html_()
     assert "<b>" not in page and "<script" not in page and page.count("</svg>") == 1
-    formulas = re.findall(r"<div>\$\$(.*?)\$\$</div>", page)
-    assert formulas
-    for formula in map(unescape, formulas):
-        assert formula.count(r"\end{") == 1 and "$" not in formula.replace(r"\$", "")
-    rest = re.sub(r"<div>\$\$.*?\$\$</div>|<(t?span)>[$\\]</\1>", "", page)
-    assert "$" not in rest and "\\" not in rest
+    root = ElementTree.fromstring(page)
+    formulas = "".join(text for each in root.iter("math") for text in each.itertext())
+    asked = r'P(`<b>&"$\\` = "</svg><script>"∣`\\end{aligned}$$`)'
+    assert asked in formulas.replace("\xa0", " ")
+    assert all(len(text) == 1 for text in root.itertext() if "$" in text or "\\" in text)
 
 
 def test_latex_has_no_special_character_inside_text():

@@ -77,7 +77,7 @@ def test_cells_share_a_session_and_show_html(kernel):
 
 def test_a_derivation_is_typeset(kernel):
     html = kernel.run("%%bayes\nexplain P(uber | witness)").html
-    assert "$$" in html and r"\frac" in html
+    assert "<math" in html and "<mfrac>" in html
 
 
 def test_a_picture_shows_in_the_page(kernel):

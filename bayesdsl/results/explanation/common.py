@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from bayesdsl.diagnostics import counted, display_width, listing, printable
 from bayesdsl.model.numbers import ZERO, Number
 from bayesdsl.render import maths
-from bayesdsl.render.blocks import Block, Line
+from bayesdsl.render.blocks import Block, Line, Paragraph
 from bayesdsl.render.maths import Equation, Maths
 from bayesdsl.render.numbers import equation_text
 from bayesdsl.results.explanation.derivation import MOST_ROWS, Addend, Sum
@@ -18,11 +18,11 @@ _MOST_FACTORS = 8
 
 
 def heading(text: str) -> list[Block]:
-    return [Line(""), *(Line(line, "heading") for line in maths.wrapped(printable(text)))]
+    return [Line(""), Paragraph(maths.wrapped(printable(text)), "heading")]
 
 
 def prose(text: str, role: str = "plain") -> list[Block]:
-    return [Line(f"  {line}", role) for line in maths.wrapped(printable(text))]
+    return [Paragraph(maths.wrapped(printable(text)), role)]
 
 
 def symbol(chance: Notation) -> Maths:
