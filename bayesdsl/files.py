@@ -121,6 +121,8 @@ class Files:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._read: set[str] = set()
+        self.last_output = Path()
+        """What `writable` gave last: after a command, the file that it wrote."""
 
     def moved_to(self, folder: Path | None) -> Files:
         moved = Files(folder)
@@ -167,6 +169,7 @@ class Files:
         self.refuse_if_read(path)
         if not os.path.isdir(real.parent):
             raise error("file", f"there is no folder {path.parent}", hint="create it first")
+        self.last_output = path
         return path
 
     def refuse_if_read(self, path: Path) -> None:

@@ -49,6 +49,11 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--check belongs to fmt; to check a program, write  bayes check FILE")
     if arguments.interactive and (mode != "run" or len(files) > 1 or "-" in files):
         parser.error("-i starts the REPL after at most one file")
+    is_one_program = len(files) == 1 or (not files and arguments.statements)
+    if arguments.html is not None and (
+        mode != "run" or arguments.interactive or not is_one_program
+    ):
+        parser.error("--html reports on one run of one program:  bayes FILE --html report.html")
     return arguments
 
 
@@ -83,6 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--dialect", metavar="NAME", help="the order of a model file's numbers, such as agrum")
     add("--encoding", metavar="NAME", help="that of a model file, such as gbk")
     add("--json", action="store_true", help="print one JSON object a line")
+    add("--html", metavar="FILE", help="also write a report, as one self-contained page")
     add(
         "--digits", type=_digits, default=DEFAULT_DIGITS, metavar="N", help="significant digits (6)"
     )

@@ -112,6 +112,10 @@ def _dispatch(arguments: Namespace, console: Console) -> int:
                 inputs = _inputs(name, arguments)
             if arguments.mode == "check":
                 announce(check_only(inputs, settings), settings)
+            elif arguments.html is not None:
+                from bayesdsl.frontends.report import run_with_report
+
+                run_with_report(name, inputs, settings, console, arguments.html)
             else:
                 _run(name, inputs, settings, console, is_alone)
         except BayesError as failure:

@@ -73,10 +73,15 @@ def check_commands(
 
 
 def run_steps(steps: Sequence[CheckedCommand], state: State) -> Iterator[Result]:
+    return (result for _, result in _outcomes(steps, state) if result is not None)
+
+
+def _outcomes(
+    steps: Sequence[CheckedCommand], state: State
+) -> Iterator[tuple[ast.Command, Result | None]]:
     for step in steps:
         state = state.observing(step.observations)
-        if (result := step.run(state)) is not None:
-            yield result
+        yield step.command, step.run(state)
 
 
 def announce(report: Report, settings: Settings) -> None:
@@ -105,18 +110,25 @@ def check_only(inputs: Inputs, settings: Settings) -> Report:
     return report
 
 
-def run_program(inputs: Inputs, settings: Settings) -> Iterator[Result]:
-    """Checks at once, and runs each command as its result is asked for."""
+def start_program(
+    inputs: Inputs, settings: Settings
+) -> tuple[State, Iterator[tuple[ast.Command, Result | None]]]:
+    """Checks and fits at once. The commands run as the iterator is read."""
     program = check_program(inputs, settings)
     report, observations = program.report_for_commands(), Observations()
     steps = check_commands(inputs.parsed.statements, program, observations, report)
     announce(report, settings)
-    return _results(steps, State(program, settings), observations)
+    start = State(program, settings)
+
+    def outcomes() -> Iterator[tuple[ast.Command, Result | None]]:
+        yield from _outcomes(steps, start)
+        if not steps or steps[-1].observations is not observations.standing:
+            refuse_impossible(start.observing(observations.standing))
+
+    return start, outcomes()
 
 
-def _results(
-    steps: Sequence[CheckedCommand], state: State, observations: Observations
-) -> Iterator[Result]:
-    yield from run_steps(steps, state)
-    if not steps or steps[-1].observations is not observations.standing:
-        refuse_impossible(state.observing(observations.standing))
+def run_program(inputs: Inputs, settings: Settings) -> Iterator[Result]:
+    """Checks at once, and runs each command as its result is asked for."""
+    _, outcomes = start_program(inputs, settings)
+    return (result for _, result in outcomes if result is not None)

@@ -372,7 +372,7 @@ def test_names_stay_text_in_a_page():
     assert "<b>" not in page and "<script" not in page and page.count("</svg>") == 1
     root = ElementTree.fromstring(page)
     formulas = "".join(text for each in root.iter("math") for text in each.itertext())
-    asked = r'P(`<b>&"$\\` = "</svg><script>"∣`\\end{aligned}$$`)'
+    asked = r'P(`<b>&"$\\` = "$x_1^{2}$ \\N &lt; ]]> %#~"∣`\\end{aligned}$$`)'
     assert asked in formulas.replace("\xa0", " ")
     assert all(len(text) == 1 for text in root.itertext() if "$" in text or "\\" in text)
 

@@ -21,7 +21,7 @@ from bayesdsl.runtime.state import State
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import list_text
 
-_MOST_BOXES_IN_A_PAGE = 80
+MOST_BOXES_IN_A_PAGE = 80
 _MOST_BOXES_IN_PIXELS = 250
 
 
@@ -77,7 +77,7 @@ def _inline(state: State, chosen: Sequence[str]) -> Result:
     with TemporaryDirectory() as folder:
         drawn = _draw(state, chosen, Path(folder, "network.svg"))
     if drawn.svg is None:
-        message = f"a page has room for {_MOST_BOXES_IN_A_PAGE} variables"
+        message = f"a page has room for {MOST_BOXES_IN_A_PAGE} variables"
         raise error("too-large", message, hint='name some of them, or write  draw "network.svg"')
     return replace(drawn, file=None)
 
@@ -101,7 +101,7 @@ def write_picture(state: State, picture: Picture, path: Path) -> str | None:
         if ending == ".dot":
             scratch.write_bytes(dot.encode())
         else:
-            svg = render(dot, scratch, wants_svg=count <= _MOST_BOXES_IN_A_PAGE)
+            svg = render(dot, scratch, wants_svg=count <= MOST_BOXES_IN_A_PAGE)
     if ending == ".png" and count > _MOST_BOXES_IN_PIXELS:
         state.settings.note("so many variables are hard to read in a .png; an .svg can be enlarged")
     return svg and in_page(svg)
