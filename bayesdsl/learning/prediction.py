@@ -146,7 +146,7 @@ class RowTask(ABC):
             return notes
         children, spare = self.engine.network.children, self._spare
         is_missed = any(
-            name in self._learned or nearest(name, spare) or (spare and not children[name])
+            name in self._learned or (spare and (not children[name] or nearest(name, spare)))
             for name in self._absent
         )
         text = f"{self._file} has no column for {listing(map(spell_name, self._absent), most=6)}"
@@ -190,7 +190,7 @@ class RowTask(ABC):
         return pl.DataFrame(columns), remarks
 
     def row_notes(self, piece: Piece, unseen: Mapping[str, Array], impossible: Array) -> pl.Series:
-        notes = pl.repeat(None, len(piece), dtype=pl.String, eager=True)
+        notes = pl.Series(dtype=pl.String).clear(len(piece))
         if unseen:
             rows = np.flatnonzero(np.logical_or.reduce(list(unseen.values())))
             parts = [
@@ -229,7 +229,7 @@ class Predictor(RowTask):
         answers, name, states = self(piece), self.name, self.target.states
         labels = pl.Series(states, dtype=pl.String) if self.labels is None else self.labels
         impossible = answers.best < 0
-        best = labels.extend_constant(None, 1).gather(answers.best).alias(name)
+        best = labels.clone().append(labels.clear(1)).gather(answers.best).alias(name)
         chances = [
             pl.Series(f"{name}={state}", column).scatter(np.flatnonzero(impossible), None)
             for state, column in zip(states, answers.chances.T, strict=True)
