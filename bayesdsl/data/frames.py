@@ -62,7 +62,7 @@ def frame_data(frame: Any, progress: Progress = no_progress) -> Data:
     else:
         frame = polars_frame(frame)
         header = _polars_header(FRAME, frame.schema)
-        frame = frame.rename(dict(zip(frame.columns, header.names, strict=True)))
+        frame.columns = list(header.names)
         types = {n: kind for n, kind in frame.schema.items() if kind not in (pl.Null, pl.Object)}
         loaders = frame_loaders(frame, 0)
     data = Data(FRAME, header, loaders, len(frame), progress)
@@ -131,7 +131,7 @@ def open_parquet(path: Path) -> tuple[Header, Loaders, int]:
 
 def polars_frame(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy().collect()
+        return frame.clone() if isinstance(frame, pl.DataFrame) else frame.collect()
     try:
         if isinstance(frame, Mapping):
             return pl.DataFrame({str(name): _typed(cells) for name, cells in frame.items()})

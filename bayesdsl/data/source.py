@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -171,16 +172,18 @@ class Data:
 
     def _outcomes(self, function: Callable[[Piece], Any]) -> Iterator[tuple[PieceResult, int]]:
         loaders = [(piece.whole, done) for piece, done in self._kept] or self._loaders()
-        jobs = (
+        jobs: Iterator[tuple[Callable[[], PieceResult], int]] = (
             (partial(self._job(function, index), loader), done)
             for index, (loader, done) in enumerate(loaders)
         )
         if self.workers is not None:
             with self.workers() as (executor, width):
                 yield from in_order(executor, jobs, 2 * width)
-        elif len(self._kept) == 1:
-            yield from ((job(), done) for job, done in jobs)
+        elif len(first := list(islice(jobs, 2))) < 2:
+            yield from ((job(), done) for job, done in first)
         else:
+            jobs = chain(iter(first), jobs)  # So that nothing holds on to the first two.
+            del first
             with ThreadPoolExecutor(_THREADS) as executor:
                 yield from in_order(executor, jobs, _THREADS)
 

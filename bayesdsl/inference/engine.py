@@ -277,8 +277,18 @@ class Engine(Dispatcher):
         """
         return self._ask(names, evidence, self._long_chain().expected_counts)
 
-    def batch(self, targets: Sequence[str], rows: Rows, evidence: Evidence = NO_EVIDENCE) -> Batch:
-        """The joint posterior of the targets for each row. `evidence` holds for all rows."""
+    def batch(
+        self,
+        targets: Sequence[str],
+        rows: Rows,
+        evidence: Evidence = NO_EVIDENCE,
+        *,
+        proportional: bool = False,
+    ) -> Batch:
+        """The joint posterior of the targets for each row. `evidence` holds for all rows.
+
+        If `proportional`, `log_evidence` only tells which rows are impossible.
+        """
 
         def ask(row: Evidence) -> Joint:
             return self.joint(targets, Evidence.merged([evidence, row]))
@@ -304,7 +314,7 @@ class Engine(Dispatcher):
         # Whether a condition on a measured variable holds is decided row by row.
         if self.backend == "enumeration" or not evidence.variables.isdisjoint(rows.measurements):
             return batch.one_by_one(rows, ask)
-        return batch.posteriors(rows, ask)
+        return batch.posteriors(batch.requisite_columns(rows) if proportional else rows, ask)
 
     def _truncated_for(
         self, targets: Sequence[str], rows: Rows, evidence: Evidence

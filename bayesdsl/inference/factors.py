@@ -131,16 +131,12 @@ class FactorGraph:
         conditionals = {**network.conditionals, **added} if added else network.conditionals
         self.sizes: dict[str, int] = {}
         if proportional:
-            relevant = _requisite(conditionals, [*self.targets, *added], evidence.states)
-            for name in evidence.states.keys() - relevant:
+            seen = evidence.states
+            relevant = requisite(conditionals, {*self.targets, *added}, seen, seen)
+            for name in seen.keys() - relevant:
                 self.sizes[name] = len(network.variables[name].states)
         else:
-            relevant = {*self.targets, *evidence.states, *added}
-            for name in (pending := [*relevant]):
-                for parent in conditionals[name].parents:
-                    if parent not in relevant:
-                        relevant.add(parent)
-                        pending.append(parent)
+            relevant = _ancestors(conditionals, {*self.targets, *evidence.states, *added}, ())
         self.chains: dict[str, list[Factor]] = {}
         self.factors: list[Factor] = []
         self.expanded_cells = 0
@@ -165,13 +161,29 @@ def _add(added: dict[str, Conditional], conditional: Conditional) -> str:
     return name
 
 
-def _requisite(
-    conditionals: Mapping[str, Conditional], sources: Sequence[str], observed: Collection[str]
+def _ancestors(
+    conditionals: Mapping[str, Conditional], names: set[str], blocking: Collection[str]
 ) -> set[str]:
-    """The variables that bear on the sources, or on whether the observations are possible.
+    """Adds to these names all that they depend on, up to the `blocking` variables."""
+    for name in (pending := [*names]):
+        for parent in conditionals[name].parents:
+            if parent not in names and parent not in blocking:
+                names.add(parent)
+                pending.append(parent)
+    return names
 
-    The rest, which the observations d-separate from these, only scale the answer (Shachter, 1998).
-    Each start gathers its unobserved ancestors in a group, and groups that meet become one.
+
+def requisite(
+    conditionals: Mapping[str, Conditional],
+    sources: Collection[str],
+    observed: Collection[str],
+    blocking: Collection[str],
+) -> set[str]:
+    """The variables whose tables bear on the sources, or on whether the observations can be.
+
+    The rest are d-separated from the sources, and only scale the answer (Shachter, 1998).
+    `blocking` are those observed without fail. Each start gathers its other ancestors in a group,
+    and groups that meet become one.
     """
     groups: dict[str, list[str]] = {}
     for start in (*sources, *observed):
@@ -180,7 +192,7 @@ def _requisite(
         groups[start] = group = [start]
         for name in (pending := [start]):
             for parent in conditionals[name].parents:
-                if parent in observed:
+                if parent in blocking:
                     continue
                 if parent not in groups:
                     groups[parent] = group
@@ -193,12 +205,14 @@ def _requisite(
                     for member in other:
                         groups[member] = group
     found: set[str] = set()
-    for name in (*sources, *observed):
+    doubtful: set[str] = set()
+    for name in sources:
         if name not in found:
-            table = conditionals[name]
-            if name in sources or not (type(table) is Table and table.is_positive):
-                found.update(groups[name])
-    return found
+            found.update(groups[name])
+    for name in observed:
+        if name not in found and not (type(t := conditionals[name]) is Table and t.is_positive):
+            doubtful.add(name)
+    return found | _ancestors(conditionals, doubtful, blocking) if doubtful else found
 
 
 def _event(network: Network, term: Term, unfolding: bool) -> Deterministic:

@@ -219,7 +219,7 @@ class Predictor(RowTask):
     def __call__(self, piece: Piece) -> Answers:
         cases, unseen, remarks = self.read(piece)
         rows = cases.rows_for(self.engine.network)
-        chances = self.engine.batch([self.name], rows, self.evidence).probabilities
+        chances, _ = self.engine.batch([self.name], rows, self.evidence, proportional=True)
         best = best_states(chances, self.target.states)
         remarks.mark_impossible(piece.rows[best < 0])
         return Answers(chances, best, unseen, remarks)

@@ -184,3 +184,17 @@ def test_a_row_that_is_asked_alone_keeps_its_text():
     rows = Rows(3, measurements={"x": np.full(3, 1e12), "note": notes})
     chances = Engine(network).batch(["c"], rows).probabilities
     assert chances[:, 0] == pytest.approx([1 / 2, 16 / 17, 4 / 5], rel=1e-12)
+
+
+@settings(max_examples=100)
+@given(randoms)
+def test_columns_that_are_left_out_change_no_posterior_and_hide_no_impossible_row(random):
+    network = random_network(random, most=12, tiny=False)
+    sizes, engine = sizes_of(network), Engine(network)
+    rows = random_rows(random, network, sizes)[0]._replace(measurements={})
+    targets = [random.choice(list(sizes))]
+    shared = random_evidence(random, network, tiny=False) if random.random() < 0.3 else Evidence()
+    whole = engine.batch(targets, rows, shared)
+    found = engine.batch(targets, rows, shared, proportional=True)
+    assert found.probabilities == pytest.approx(whole.probabilities)
+    assert (np.isneginf(found.log_evidence) == np.isneginf(whole.log_evidence)).all()

@@ -15,6 +15,7 @@ from bayesdsl.inference.answers import Batch, Counts, Joint
 from bayesdsl.inference.arithmetic.wide import WIDE
 from bayesdsl.inference.batch.leaves import LikelihoodLeaf, RowEvidence, TableLeaf
 from bayesdsl.inference.batch.plan import BatchPass, BatchPlan, BatchShape
+from bayesdsl.inference.factors import requisite
 from bayesdsl.inference.limits import Limits, too_large
 from bayesdsl.inference.planned_question import AMPLE
 from bayesdsl.inference.sampling.forward import case_numbers
@@ -38,6 +39,14 @@ class BatchElimination:
     def __init__(self, question: Question, limits: Limits, plans: Cache) -> None:
         self._question, self._limits, self._plans = question, limits, plans
         self._network = question.network
+
+    def requisite_columns(self, rows: Rows) -> Rows:
+        """Without the columns that can neither move the posterior nor make a row impossible."""
+        network, _, evidence = self._question
+        sources = {*self._question.names, *evidence.variables, *rows.measurements}
+        complete = {name for name, column in rows.states.items() if column.min(initial=0) >= 0}
+        kept = network.ancestors(requisite(network.conditionals, sources, rows.states, complete))
+        return rows._replace(states={n: column for n, column in rows.states.items() if n in kept})
 
     def posteriors(self, rows: Rows, ask: Ask) -> Batch:
         """A row whose logarithms are too large to keep the digits of its answer is asked alone."""
