@@ -155,9 +155,11 @@ def _in_any_case(*names: str) -> set[str]:
 
 def _last_rows(piece: Piece) -> list[_Row]:
     filled, rows = piece.filled(), []
-    for at in np.flatnonzero(filled)[-_LAST_ROWS:].tolist():
-        cells = ((name, column.cell(at)) for name, column in piece.columns.items())
-        labels = {name: label_of(cell) for name, cell in cells if cell not in (None, "")}
+    last = np.flatnonzero(filled)[-_LAST_ROWS:]
+    columns = {name: column.cells_at(last) for name, column in piece.columns.items()}
+    for at, *cells in zip(last.tolist(), *columns.values(), strict=True):
+        named = zip(columns, cells, strict=True)
+        labels = {name: label_of(cell) for name, cell in named if cell not in (None, "")}
         rows.append(_Row(int(piece.rows[at]), labels, at > 0 and not filled[at - 1]))
     return rows
 

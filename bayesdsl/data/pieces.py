@@ -61,9 +61,11 @@ class Column:
     def of_codes(texts: Iterable[str], codes: Array) -> Column:
         """Make a column in which the code after that of the last text stands for a null."""
         written = list(texts)
-        labels, original = (
-            pl.Series([*each, None], dtype=pl.String) for each in (map(str.strip, written), written)
+        stripped, original = (
+            list(map(str.strip, written)),
+            pl.Series([*written, None], dtype=pl.String),
         )
+        labels = original if stripped == written else pl.Series([*stripped, None], dtype=pl.String)
         return Column(labels, codes, original)
 
     def __len__(self) -> int:
@@ -109,6 +111,11 @@ class Column:
 
     def cell(self, row: int) -> object:
         return self.labels[row if self.codes is None else int(self.codes[row])]
+
+    def cells_at(self, rows: Array) -> list[object]:
+        at = (rows if self.codes is None else self.codes[rows]).tolist()
+        labels = self.labels.to_list() if len(self.labels) <= FEW_LABELS else self.labels
+        return [labels[each] for each in at]
 
     def take(self, positions: Array) -> Column:
         if self.codes is not None:

@@ -131,7 +131,7 @@ def _part(column: Column, missing: Missing, weights: Array | None) -> tuple[Prof
         return _profile(column, times, missing), tally
     for label, count in zip(column.labels.to_list(), times.tolist(), strict=True):
         if label and count:
-            tally[label] += count
+            tally[label] = tally.get(label, 0) + count
     return Profile(notation=column.notation), tally
 
 
@@ -141,7 +141,7 @@ def _profile(column: Column, counts: Array | None, missing: Missing) -> Profile:
     times = np.ones(len(labels), dtype=np.int8) if counts is None else counts
     gap = gaps(column, missing)
     used = ~gap & (times > 0)
-    kept = labels.filter(used)
+    kept = labels if used.all() else labels.filter(used)
     values, other = numbers(replace(column, notation=notation and notation.assumed), missing)
     numeric, other = used & ~np.isnan(values), used & other
     profile = Profile(int(times[used].sum()), None, notation=notation)

@@ -6,6 +6,7 @@ import argparse
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from bayesdsl import __version__
 from bayesdsl.diagnostics import nearest
@@ -63,7 +64,8 @@ def _parser() -> argparse.ArgumentParser:
         usage=_USAGE,
         description="Exact answers to problems of uncertain reasoning.",
         epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        # Asking the terminal for its width would load shutil, and with it three compressors.
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=80),
     )
     add = parser.add_argument
     add("files", nargs="*", help=argparse.SUPPRESS)

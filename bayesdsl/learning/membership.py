@@ -43,16 +43,25 @@ class Membership(NamedTuple):
     cases: int
     times: Array | None = None
 
-    def sums(self, amounts: Array | None, at: Array, keys: Array | int = 0, size: int = 1) -> Array:
-        """Adds up amounts, which stand in the rows `at`, by key and case: (size, cases)."""
-        if self.times is not None:
-            amounts = self.times.take(at) * (1.0 if amounts is None else amounts)
-        if self.of_rows.ndim == 1:
-            slots = np.multiply(keys, self.cases + 1, dtype=np.intp) + self.of_rows.take(at) + 1
+    def of_some(self, rows: Array) -> Membership:
+        times = None if self.times is None else self.times[rows]
+        return Membership(self.of_rows[rows], self.cases, times)
+
+    def sums(
+        self, amounts: Array | None, at: Array | None = None, keys: Array | int = 0, size: int = 1
+    ) -> Array:
+        """Adds up amounts, which stand in all rows or in `at`, by key and case: (size, cases)."""
+        of_rows, _, times = self if at is None else self.of_some(at)
+        if times is not None:
+            amounts = times * (1.0 if amounts is None else amounts)
+        if of_rows.ndim == 1:
+            slots = np.add(
+                np.multiply(keys, self.cases + 1, dtype=np.intp) + 1, of_rows, dtype=np.intp
+            )
             totals = np.bincount(slots, amounts, size * (self.cases + 1))
             return totals.reshape(size, self.cases + 1)[:, 1:].astype(float)
-        slots, each = np.broadcast_to(keys, at.shape), 1.0 if amounts is None else amounts
-        columns = [np.bincount(slots, shares[at] * each, size) for shares in self.of_rows.T]
+        slots, each = np.broadcast_to(keys, len(of_rows)), 1.0 if amounts is None else amounts
+        columns = [np.bincount(slots, shares * each, size) for shares in of_rows.T]
         return np.stack(columns, axis=1).astype(float)
 
     def groups(self, usable: Array) -> Iterator[tuple[int, Array, Array]]:
@@ -67,6 +76,6 @@ class Membership(NamedTuple):
 
 def refuse_extremes(numbers: Array) -> None:
     """Their squares would leave the range of floats."""
-    if (peak := abs(numbers).max(initial=0)) and not 1e-140 < peak < 1e140:
+    if (peak := max(numbers.max(initial=0), -numbers.min(initial=0))) and not 1e-140 < peak < 1e140:
         message = f"a column's numbers reach {peak:.3g}, which is beyond 1e-140 to 1e140"
         raise error("out-of-range", message, hint="give them in another unit")

@@ -59,17 +59,18 @@ class Moments:
 
     @staticmethod
     def of(values: Array, membership: Membership) -> Moments:
-        at = np.flatnonzero(~np.isnan(values))
-        known = values[at]
-        refuse_extremes(known)
-        origin = known[0] if len(at) else 0.0
-        known -= origin
-        support = membership.sums(None, at)[0]
-        means = membership.sums(known, at)[0] / np.where(support > 0, support, 1)
+        if (is_gap := np.isnan(values)).any():
+            values, membership = values[~is_gap], membership.of_some(~is_gap)
+        refuse_extremes(values)
+        origin = values[0] if len(values) else 0.0
+        known = values - origin
+        support = membership.sums(None)[0]
+        means = membership.sums(known)[0] / np.where(support > 0, support, 1)
         if membership.of_rows.ndim == 1:
-            squares = membership.sums((known - means[membership.of_rows[at]]) ** 2, at)[0]
+            known -= means.take(membership.of_rows)
+            squares = membership.sums(np.square(known, out=known))[0]
         else:
-            squares = (membership.of_rows[at] * (known[:, None] - means) ** 2).sum(axis=0)
+            squares = (membership.of_rows * (known[:, None] - means) ** 2).sum(axis=0)
         return Moments(support, means + origin, squares)
 
     def __add__(self, other: Moments) -> Moments:
