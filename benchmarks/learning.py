@@ -18,7 +18,7 @@ from timing import duration, megabytes, print_table, race, whole_process
 import bayesdsl
 
 CORPUS = Path(os.environ.get("BAYES_CORPUS") or sys.exit("set BAYES_CORPUS")).resolve()
-SCALE = float(sys.argv[1]) if sys.argv[1:] else 1.0
+SCALE = float(sys.argv[1]) if sys.argv[1:] and __name__ == "__main__" else 1.0
 REPEATS = 3
 ADULT = "age work weight school years marital job role race sex gain loss hours country class"
 
@@ -59,6 +59,13 @@ def drawn(frame, rows):
     return frame[np.random.default_rng(0).integers(0, len(frame), int(rows * SCALE))]
 
 
+def write_adult(sets):
+    text = (sets / "adult-train.csv").read_text().strip().replace(", ", ",")
+    adult = pl.read_csv(text.encode(), has_header=False, new_columns=ADULT.split())
+    adult.head(100).write_csv("adult-small.csv")
+    drawn(adult, 1e6).write_csv("adult.csv")
+
+
 def write_files():
     sets = CORPUS / "datasets"
     mushrooms = pl.read_csv(sets / "mushrooms.csv", infer_schema=False)
@@ -71,10 +78,7 @@ def write_files():
     with open("huge.csv", "wb") as file:
         for part in range(10):
             letters.write_csv(file, include_header=not part)
-    text = (sets / "adult-train.csv").read_text().strip().replace(", ", ",")
-    adult = pl.read_csv(text.encode(), has_header=False, new_columns=ADULT.split())
-    adult.head(100).write_csv("adult-small.csv")
-    drawn(adult, 1e6).write_csv("adult.csv")
+    write_adult(sets)
     options = {"has_header": False, "separator": "\t", "quote_char": None}
     messages = pl.read_csv(sets / "SMSSpamCollection.tsv", new_columns=["class", "text"], **options)
     drawn(messages, 5e5).write_csv("english.csv")

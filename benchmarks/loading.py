@@ -54,7 +54,10 @@ def load(options):
     for name in GENERATED:
         write_model(generated(name, np.random.default_rng(0)), Path(f"{name}.bif"))
     rows, ratios = [], []
-    for bif in [*sorted((options.corpus / "networks").glob("*.bif")), *sorted(Path().glob("*.bif"))]:
+    for bif in [
+        *sorted((options.corpus / "networks").glob("*.bif")),
+        *sorted(Path().glob("*.bif")),
+    ]:
         if bif.stat().st_size > LARGE_FILE:
             write_model(read_model(bif), own := Path(f"{bif.stem}.bayes"))
             calls = {"ours": partial(bayesdsl.load, own), "peer": partial(pyagrum.loadBN, str(bif))}

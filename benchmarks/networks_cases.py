@@ -53,7 +53,7 @@ GENERATED = {
 }
 
 
-def _generated(name: str, random: np.random.Generator) -> Network:
+def generated(name: str, random: np.random.Generator) -> Network:
     shape, *numbers = GENERATED[name]
     variables, tables = {}, {}
     for child, size, parents in shape(random, *numbers):
@@ -68,7 +68,7 @@ def write_case(name: str, corpus: Path, folder: Path, seed: int) -> Path:
     random = np.random.default_rng([seed, zlib.crc32(name.encode())])
     bif = corpus / "networks" / f"{name}.bif"
     if name in GENERATED:
-        write_model(_generated(name, random), bif := folder / f"{name}.bif")
+        write_model(generated(name, random), bif := folder / f"{name}.bif")
     network = read_model(bif)
     write_model(network, folder / f"{name}.bayes")
     is_large = bif.stat().st_size > LARGE_FILE

@@ -80,6 +80,8 @@ def _declared_outright(
     families = [site.family for site in compound.sites]
     if any(map(is_continuous, families)):
         return Variable(name, (), "real")
+    if not any(term.variables for term in compound.inputs) and not any(map(_is_endless, families)):
+        return None
     shaping = [compound.inputs[at] for at in compound.shaping]
     if any(reals_in(lowering.scope, term) for term in shaping):
         shaping = list(map(Regions(lowering.scope, shaping).finite, shaping))

@@ -107,11 +107,11 @@ def is_plain_number(value: ast.Expression) -> bool:
 def compound_of(
     lowering: Lowering, value: ast.Expression, *, may_be_event: bool = True
 ) -> DrawFormula:
-    has_calls = any(
+    may_be_true = may_be_event or any(
         isinstance(node, ast.Call) and family_named(node.name.text) for node in ast.walk(value)
     )
     with allowing_draws(lowering) as draws:
-        as_event = (may_be_event or has_calls) and is_event(lowering, value)
+        as_event = may_be_true and is_event(lowering, value)
         outcomes = alternatives(lowering, value)
         if may_be_event and outcomes[1:] and all(is_label(lowering, each) for each in outcomes):
             term = lowering.label(value)
