@@ -32,7 +32,7 @@ SAFE_LOG = -230.0
 """Three numbers with a logarithm above this can be multiplied as floats."""
 _SAFE = math.exp(SAFE_LOG)
 _RESCALED_LOG = -40.0
-_RESCALED = math.exp(_RESCALED_LOG)
+_RESCALED, _RESCALING = math.exp(_RESCALED_LOG), math.exp(-_RESCALED_LOG)
 _NEGLIGIBLE_LOG = -40.0
 _TIE = 1e-10
 _MANY_EDGES = 16
@@ -108,8 +108,9 @@ def sum_product(
                 if top == 0.0:
                     scale = -math.inf
                     break
-                whole = -(-math.log(top) // 1.0)  # Whole numbers add up without rounding.
-                scale, factor = scale + whole, math.exp(-whole)
+                factor = 1.0
+                while top * factor < _RESCALED:  # Whole numbers add up without rounding.
+                    scale, factor = scale + _RESCALED_LOG, factor * _RESCALING
                 for cell in range(memory):
                     values[cell] *= factor
             for node in range(nodes):

@@ -253,8 +253,7 @@ class RegularSegment:
         if in_logs:
             out, weights = buffers(logs), NodeWeights(seen.logs, seen.codes, self.variants)
             sums = trellis.nodes if sums is None else sums
-            # A chain that does not mix has likely had the kernel with sums compiled already.
-            errors = np.zeros(out.values.shape) if sums or not mixes else None
+            errors = np.zeros(out.values.shape) if sums else None
             kernel = kernels.prepared(kernels.max_sum_product, work, trellis.square)
             kernel(trellis.edges(True, backwards), weights, out, backwards, sums, errors)
             ends = out.values[:, trellis.nodes :]
