@@ -28,7 +28,7 @@ from bayesdsl.model.variables import Variable
 if TYPE_CHECKING:
     from bayesdsl.inference.circuit import CircuitBuilder, Nodes
 
-_PLANNED_REPEATS, _PLAIN_CALLS, _MOST_STATES = 30, 6, 200
+_PLANNED_REPEATS, _PLAIN_CALLS, _FAMILIAR, _MOST_STATES = 30, 5, 2, 200
 _LONGEST_PAUSE, _PLANNING_COST = 2e7, 12_000  # In nanoseconds; planning is for one contraction.
 _RETRY_COST = 5e7
 _MEMORY_PER_CELL = 64 * 8  # An engine may keep 64 plans within its memory limit.
@@ -171,7 +171,7 @@ class ChangingObservations:
     _ever: frozenset[str] = frozenset()
     _always: frozenset[str] | None = None
     _indicators: _Indicators | None = None
-    _familiar, _due = 0, 2.0
+    _familiar, _has_guessed, _is_hopeless = 0, False, False
     planning_cost = 0.0
     """Roughly the nanoseconds of a recent question that had a plan of its own."""
 
@@ -200,13 +200,25 @@ class ChangingObservations:
         ever = self._ever = self._ever | observed
         always = self._always = self._always & observed
         self._familiar = self._familiar + 1 if (ever, always) == before else 0
-        if self._familiar < self._due or ever == always:
+        network, is_due = question.network, self._familiar >= _FAMILIAR
+        if ever == always or self._is_hopeless:
             return
-        due, self._due = self._due, math.inf  # More variables would only make it dearer.
+        if is_guess := not (is_due or self._has_guessed) and _is_spread(ever - always, network):
+            self._has_guessed, ever = True, frozenset(network.variables)
+        elif not is_due:
+            return
         with suppress(BayesError):
             found = _with_indicators(question, ever, always, plan)
             if found and sum(map(_least_cost, found.parts)) < self.planning_cost:
-                self._indicators, self._due = found, due
+                self._indicators, self._ever = found, ever
+                return
+        self._is_hopeless = not is_guess  # More variables would only make it dearer.
+
+
+def _is_spread(names: Set[str], network: Network) -> bool:
+    """Whether these suggest that any variable may come to be observed, and not only leaves."""
+    is_most = 2 * len(names) > len(network.variables)
+    return is_most and network.is_plain and any(map(network.children.get, names))
 
 
 def _with_indicators(
@@ -229,8 +241,9 @@ def _with_indicators(
 
 
 def _least_cost(part: RepeatedQuestion) -> float:
-    """Repeats save half the overhead or more. A plan near the memory limit is not worth having."""
-    return part.cost - part.planned.plan.overhead / 2 if _room(part.planned) > 0 else math.inf
+    """Repeats save most of the overhead. A plan near the memory limit is not worth having."""
+    saved = 0.9 * part.planned.plan.overhead * part.planned.passes
+    return part.cost - saved if _room(part.planned) > 0 else math.inf
 
 
 def _room(planned: PlannedQuestion) -> int:

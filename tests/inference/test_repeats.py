@@ -3,6 +3,7 @@
 import gc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -90,6 +91,26 @@ def test_changing_observations_share_one_plan(monkeypatch, most_cells):
     assert len(plans) < 40
     unusual = Evidence({"g0_0": 1})
     assert engine.posterior("g1_1", unusual) == Engine(network).posterior("g1_1", unusual)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_marginals_with_changing_observations_are_those_of_a_fresh_model(seed):
+    random = Random(seed)
+    program = "var v0: {a, b, c}; P(v0) = uniform\n" + "\n".join(
+        f"var v{n}: {{a, b, c}}; "
+        + "; ".join(f"P(v{n} | v{n // 2} = {s}) = {random.choice(ROWS)}" for s in "abc")
+        for n in range(1, 9)
+    )
+    model = bayesdsl.loads(program)
+
+    def answers(model, seen):
+        rows = [model.posterior("v1", seen), *model.marginals(seen).values()]
+        return [chance for row in rows for chance in row.values()]
+
+    for _ in range(60):
+        seen = {f"v{n}": random.choice("abc") for n in random.sample(range(9), random.randrange(4))}
+        expected = outcome(answers, copy(model), seen)
+        assert outcome(answers, model, seen) == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize("calls", [1, 100])
