@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -39,6 +40,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _MOST_LINES = 400
 _MEMORY_FOR_BARS = 20_000_000
 _COMMENT = re.compile(r"[ \t]*[#＃]+ ?(?:[-=*_]{3,}[ \t]*$)?(.*)")
+_CODE_IN_PROSE = re.compile(r"`([^`\n]+)`")
 _ITEM = re.compile(r"([-*•]|\(?\w[.)]) ")
 _WIDE = "[\u2e80-\u9fff\uff00-\uffef]"
 
@@ -141,7 +143,7 @@ def _model(start: State, digits: int) -> Iterator[str]:
     summary = overview(start.program.draft)
     if not summary.entries:
         return
-    blocks = summary.layout(digits)
+    blocks = replace(summary, gaps=()).layout(digits)
     if find_spec("pygraphviz") and len(summary.entries) <= MOST_BOXES_IN_A_PAGE:
         # Nobody asked for this picture, so it may neither fail the run nor take much work.
         with suppress(BayesError), TemporaryDirectory() as folder:
@@ -211,7 +213,7 @@ def _prose(lines: list[str]) -> Iterator[str]:
         elif kind:
             text = "".join(("\n" if _ITEM.match(line) else "\t") + line for line in run).lstrip()
             text = re.sub(f"(?<={_WIDE})\t(?={_WIDE})", "", text).replace("\t", " ")
-            yield f"<p>{_verbatim(text)}</p>"
+            yield "<p>" + _CODE_IN_PROSE.sub(r"<code>\1</code>", _verbatim(text)) + "</p>"
     lines.clear()
 
 

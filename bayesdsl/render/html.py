@@ -60,7 +60,7 @@ def notebook_html(blocks: Iterable[Block]) -> str:
         if isinstance(block, Line | Paragraph | Grid) or not re.search("<svg|<math", markup):
             return markup
         lines = block.lines or ["(a picture, which shows once this notebook is trusted)"]
-        return f'<div class="bayes-rich" hidden="">{markup}</div>{_preformatted(lines)}'
+        return f'<div class="bayes-rich" style="display:none">{markup}</div>{_preformatted(lines)}'
 
     body = "".join(map(guarded, blocks))
     return f'<div class="bayesdsl">{body}<style>{stylesheet()}</style></div>'
@@ -86,7 +86,8 @@ def _block(block: Block) -> str:
     match block:
         case Line(text, role, aside):
             aside = f' <span class="bayes-aside">{escaped(aside)}</span>' * bool(aside)
-            text = escaped(text.removeprefix("  "))
+            text = escaped(text.removeprefix("  ")) or "<br/>" * (not aside)
+            text = f"<strong>{text}</strong>" if role == "heading" else text
             return f'<div class="bayes-line bayes-{role}">{text}{aside}</div>'
         case Paragraph(lines, role):
             return _block(Line(" ".join(lines), role))

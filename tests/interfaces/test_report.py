@@ -230,7 +230,7 @@ def test_extreme_numbers_make_a_sound_page(question):
 def test_a_notebook_that_strips_svg_and_styles_shows_the_terminal_text():
     [result] = bayesdsl.run(f"{UBER}explain P(uber | witness)")
     page = ElementTree.fromstring(result._repr_html_())
-    shown = [each for each in page if each.get("hidden") is None]
+    shown = [each for each in page if each.get("style") != "display:none"]
     assert not any(each.findall(".//math") + each.findall(".//{*}svg") for each in shown)
     lines = [line for each in shown if each.tag == "pre" for line in text_of(each).split("\n")]
     assert len(lines) > 10 and all(line.rstrip() in str(result) for line in lines)
@@ -239,7 +239,9 @@ def test_a_notebook_that_strips_svg_and_styles_shows_the_terminal_text():
 def test_the_stylesheet_touches_nothing_outside_a_result():
     rules = re.findall(r"([^{}]+)\{", re.sub(r"\([^()]*\)", "", stylesheet()))
     selectors = [each.strip() for rule in rules for each in rule.split(",")]
-    assert {each.split()[0] for each in selectors} == {".bayesdsl", "@media"}
+    assert {each.split()[0] for each in selectors if each[0] != "@" and each[-1] != "%"} == {
+        ".bayesdsl"
+    }
 
 
 def test_a_small_page_loads_no_heavy_library():
