@@ -150,7 +150,7 @@ class _Viterbi:
                 paths[name.name][name.number - 1 : name.number] = state
         plain = {name: states.get(name, 0) for name in self._plain}
         chance = Inexact.from_log(min(best - sums[-1].scale, 0.0))
-        return Best(plain, chance, tied, cast("Mapping[str, Sequence[int]]", paths))
+        return Best(plain, chance, bool(tied), cast("Mapping[str, Sequence[int]]", paths))
 
     def _maxima(self, segment: RegularSegment, message: Message) -> Recursion:
         """What each node can still gain, with the best of the chosen and the sum of the rest."""
