@@ -63,7 +63,7 @@ class Plan:
     """Nodes are numbered: first the factors, then `units` of ones, then the contractions.
 
     The variables of each stage are eliminated in the order given. The last node is the root, and
-    has the axes `kept`. For each eliminated variable, `homes` names a small node that has it.
+    has the axes `kept`.
     """
 
     def __init__(
@@ -77,7 +77,6 @@ class Plan:
         self._uses = uses = dict.fromkeys(kept, 1)
         self.cells: list[int] = []
         self.contractions: list[Contraction] = []
-        self.homes: dict[str, int] = {}
         self._terms: list[int] = []
         self.scopes: list[Sequence[str]] = []
         # Each node waits in the bucket of its first variable, and each bucket becomes one node.
@@ -205,7 +204,6 @@ class Plan:
                 right_axes.append(axis := scope.index(name))
                 if uses[name] == 2:
                     gone += (axis,)
-                    self.homes[name] = right
                 else:
                     uses[name] -= 1
         self._terms.append(terms)
@@ -224,6 +222,20 @@ class Plan:
             _contraction((left, right, node, left_axes, right_axes, axes, operator))
         )
         return node
+
+    def homes(self) -> dict[str, int]:
+        """For each variable, the node from which a backward pass reads its marginal most cheaply.
+
+        That is the smallest product that has it, since the pass goes through the products anyway.
+        A variable that is in none goes with the smaller of its two leaves.
+        """
+        first, homes = len(self.scopes) - len(self.contractions), {}
+        leaves = [each[1] for each in self.contractions if each[1] < first > each[0]]
+        products = sorted(range(first, self.root), key=self.cells.__getitem__, reverse=True)
+        for node in leaves + products:
+            for name in self.scopes[node]:
+                homes[name] = node
+        return homes
 
     @property
     def work(self) -> float:

@@ -77,7 +77,7 @@ def marginals(
 ) -> list[T]:
     """The root, then the joint probability of the evidence with each state of each variable."""
     tables = forward(plan, semiring, leaves, retaining=True, progress=progress)
-    homes, found = plan.homes, dict.fromkeys(names, root := tables[plan.root])
+    homes, found = plan.homes(), dict.fromkeys(names, root := tables[plan.root])
     seed, wanted = semiring.ones(()), map(homes.__getitem__, names)
     for node, table, slope in backward(plan, semiring, tables, seed, wanted, progress):
         axes = first_axes(len(scope := plan.scopes[node]))
