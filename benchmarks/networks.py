@@ -1,14 +1,16 @@
 """Exact inference beside pyAgrum, pgmpy, Compiled Knowledge and ProbLog, in one run.
 
-    BAYES_CORPUS=FOLDER python benchmarks/networks.py [--quick] [--ck PYTHON] [--chart FILE]
+    BAYES_CORPUS=FOLDER python benchmarks/networks.py [--all] [--ck PYTHON] [--chart FILE]
 
+Without `--all`, it times only first answers and `predict`, beside pyAgrum, in about a minute.
 Needs the extra `peers`. Compiled Knowledge needs Python 3.12, so `--ck` names an interpreter
 that has it. A ratio is the peer's time over ours.
 
 - Each job runs in a process of its own, through the public Python interface, and its best time
   counts. So does pyAgrum's fastest engine, on two threads.
-- "Nothing cached" starts from a loaded model with no plan, and is the mean of three questions (one,
-  for all marginals). "New values" is timed after two seconds of the same question.
+- "Nothing cached" starts from a loaded model that has the arrays of its tables and no plan, and is
+  the mean of three questions (one, for all marginals). "New values" is timed after two seconds of
+  the same question.
 - A network on which a peer fails, or runs out of time or of 10 GB, is left out of the mean.
 - Where `predict` would take over a minute, its time for 50 rows is scaled up.
 - Peak memory is that of the whole process, with its libraries.
@@ -32,6 +34,11 @@ from timing import duration, geometric_mean, megabytes, print_table
 QUICK = """asia alarm hailfinder win95pts andes pigs pathfinder mildew munin2 grid-8 band-100
 diagnosis-20"""
 OURS = "bayesdsl"
+FIRST_JOBS = {
+    OURS: ["posterior", "marginals", "predict"],
+    "pyAgrum": ["posterior", "marginals", "posterior again"],
+}
+BEYOND_THE_PEER = "munin1"
 
 
 class Comparison(NamedTuple):
@@ -89,7 +96,12 @@ def measure_all(names, options, folder):
             print(f"timing {name}", file=sys.stderr)
             case = write_case(name, options.corpus, folder, options.seed)
             found[name] = {
-                tool: measure(case=str(case), budget=0.1, limit=limits.get(tool, options.limit))
+                tool: measure(
+                    case=str(case),
+                    budget=0.1 if options.all else 0.04,
+                    limit=limits.get(tool, options.limit),
+                    only=None if options.all else FIRST_JOBS.get(tool, FIRST_JOBS["pyAgrum"]),
+                )
                 for tool, measure in workers.items()
             }
     return found
@@ -165,7 +177,7 @@ def print_summary(found):
 def draw_chart(found, path):
     from matplotlib.figure import Figure
 
-    shown = {c.title: ratios(found, c) for c in COMPARISONS[:7]}
+    shown = {c.title: each for c in COMPARISONS[:7] if (each := ratios(found, c))}
     chart = Figure(figsize=(8, 3.4), layout="constrained")
     axes = chart.subplots()
     for row, each in enumerate(shown.values()):
@@ -186,8 +198,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("networks", nargs="*", help="only these networks, and no whole processes")
     parser.add_argument("--corpus", type=Path, default=os.environ.get("BAYES_CORPUS"))
+    parser.add_argument("--all", action="store_true", help="every job, and whole processes")
     parser.add_argument("--quick", action="store_true", help="12 of the 30 networks")
-    parser.add_argument("--tools", nargs="+", default=[OURS, "pyAgrum", "pgmpy"])
+    parser.add_argument("--tools", nargs="+", help="by default pyAgrum, and pgmpy with --all")
     parser.add_argument("--ck", metavar="PYTHON", help="an interpreter with compiled-knowledge")
     parser.add_argument("--limit", type=float, default=6, help="seconds for a peer's job")
     parser.add_argument("--compile-limit", type=float, default=12, help="the same for --ck")
@@ -198,11 +211,13 @@ def main():
         parser.error("set BAYES_CORPUS to a folder that has networks/*.bif")
     files = sorted((options.corpus / "networks").glob("*.bif"), key=lambda f: f.stat().st_size)
     names = QUICK.split() if options.quick else [*(file.stem for file in files), *GENERATED]
+    options.tools = dict.fromkeys([OURS, *(options.tools or ["pyAgrum", *["pgmpy"] * options.all])])
+    names = [name for name in names if options.all or name != BEYOND_THE_PEER]
     with tempfile.TemporaryDirectory() as folder:
         found = measure_all(options.networks or names, options, Path(folder))
         print_details(found)
         print_summary(found)
-        if not options.networks:
+        if options.all and not options.networks:
             print_processes(options.corpus, Path(folder), options.seed)
     if options.chart:
         draw_chart(found, options.chart)

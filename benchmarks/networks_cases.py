@@ -14,7 +14,7 @@ from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.network import Network
 from bayesdsl.model.variables import Variable
 
-QUESTIONS, OBSERVED, ROWS, LARGE_FILE = 3, 20, 5000, 100_000
+QUESTIONS, OBSERVED, ROWS, LARGE_FILE = 3, 20, 1000, 100_000
 Shape = Iterator[tuple[str, int, list[str]]]
 """Each variable's name, number of states and parents."""
 

@@ -281,14 +281,21 @@ def serve(tool):
             raise ValueError(f"the answer to {job} is not a distribution")
         print(json.dumps({"job": job, "seconds": seconds, "peak": peak_bytes(), "answer": answer}))
 
-    def time_case(case, budget, limit):
+    def time_case(case, budget, limit, only):
         case = json.loads(Path(case).read_text())
         tool.load(case)
         signal.alarm(0)
-        jobs, finished = tool.jobs(case, budget), None
+        jobs, finished, limits = tool.jobs(case, budget), None, {}
         with suppress(StopIteration):
             while True:
-                finished = confined(partial(time_job, *jobs.send(finished)), limit, MEMORY)
+                job, measure = jobs.send(finished)
+                start, finished = time.perf_counter(), False
+                if not only or job in only:
+                    work = partial(time_job, job, measure)
+                    finished = confined(work, limits.get(job, limit), MEMORY)
+                if only and finished:  # An engine that needs far longer cannot be the fastest.
+                    taken = time.perf_counter() - start
+                    limits[job] = min(limits.get(job, limit), 1.5 * taken + 0.1)
 
     for line in sys.stdin:
         request = json.loads(line)
