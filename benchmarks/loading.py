@@ -44,7 +44,7 @@ def side_by_side(job, ours, theirs, turns):
 
 def start(options):
     Path("uber.pl").write_text(UBER_IN_PROBLOG)
-    theirs = [[SCRIPTS / "problog", "uber.pl"]]
+    theirs = [[sys.executable, "-c", "from problog.tasks import main; main()", "uber.pl"]]
     side_by_side("The Uber problem (ProbLog)", [SCRIPTS / "bayes", UBER], theirs, 11)
 
 
