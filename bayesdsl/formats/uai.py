@@ -3,23 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
 from lark import Token
 
 from bayesdsl.diagnostics import BayesError, Source, Span, counted, error
-from bayesdsl.formats.builder import AGRUM, STANDARD, Dialect, NetworkBuilder, unsupported
+from bayesdsl.formats.builder import (
+    AGRUM,
+    STANDARD,
+    Dialect,
+    NetworkBuilder,
+    dialect_hint,
+    unsupported,
+)
 from bayesdsl.formats.scanning import end_of, nth_word, parse, span_of, tokens_of, without_comments
-from bayesdsl.formats.tables import AxisOrder
+from bayesdsl.formats.tables import AxisOrder, Family, RowSums, fraction_of
 from bayesdsl.formats.writing import NameRules, plain_tables
+from bayesdsl.model.formulas import defined_by
 from bayesdsl.model.names import quoted, unquoted
 from bayesdsl.model.network import Network
+from bayesdsl.model.terms import combine, state_event
+from bayesdsl.model.validation import Place
+from bayesdsl.model.variables import Variable
 
 _CHILD_FIRST = Dialect("child-first", "the order with the child first", AxisOrder.BY_STATE)
 _PGMPY = Dialect("pgmpy", "pgmpy's order", AxisOrder.BY_STATE)
-DIALECTS = (STANDARD, AGRUM, _PGMPY, _CHILD_FIRST)
+_FOLDED = Dialect("folded", "tables with evidence folded in")
+DIALECTS = (STANDARD, AGRUM, _PGMPY, _CHILD_FIRST, _FOLDED)
+_ROUNDING, _TRUTHS = Fraction(1, 10**4), ("true", "false")
 _IS_STANDARD = "# The tables are in the standard's order."
 _COMMENTS = re.compile(r"(?P<comment>#[^\n]*+)")
 _WORD = re.compile(r"\S+")
@@ -101,15 +115,28 @@ def read(builder: NetworkBuilder) -> Network:
             scope = scope[::-1] if dialect is _PGMPY else scope
             child = scope.pop(0 if dialect.order is AxisOrder.BY_STATE else -1)
             family = builder.family(child, scope, factor.span)
-            table = family.full_table(
-                numbers.words[factor.start : factor.end],
-                factor.span,
-                partial(numbers.span, start=factor.start),
-                dialect.order,
-                "exact" if is_markov else "rounded",
-            )
-            builder.define(family, table)
+            words = numbers.words[factor.start : factor.end]
+            place = partial(numbers.span, start=factor.start)
+            sums: RowSums = "exact" if is_markov else "rounded"
+            try:
+                table = family.full_table(words, factor.span, place, dialect.order, sums)
+            except BayesError as failure:
+                found = failure.diagnostics[0]
+                shares = _shares(family, words, place) if found.code == "not-normalised" else None
+                if not shares or dialect not in (STANDARD, _FOLDED):
+                    raise
+                if dialect is STANDARD:
+                    hint = dialect_hint(_FOLDED, "if evidence is folded into the tables")
+                    raise BayesError(found._replace(hint=f"{found.hint}\n{hint}")) from None
+                folded.append(_unfolded(builder, family, shares))
+            else:
+                builder.define(family, table)
 
+    folded: list[str] = []
+    if builder.dialect is _FOLDED:
+        define(_FOLDED)
+        _join_evidence(builder, folded, span)
+        return builder.finish()
     if is_markov:
         return _markov_network(builder, define, span)
     if all(comments) and any(sum(sizes[n][0] > 1 for n in f.scope[:-1]) > 1 for f in factors):
@@ -123,6 +150,67 @@ def read(builder: NetworkBuilder) -> Network:
     is_stated = _IS_STANDARD in source.text
     dialects = (STANDARD, _CHILD_FIRST, _PGMPY)
     return builder.finish_in_dialect(define, dialects, span, is_stated=is_stated)
+
+
+def _shares(family: Family, words: list[str], place: Place) -> list[list[Fraction]] | None:
+    """The rows, if none adds up to more than 1, as when a table is multiplied by a likelihood."""
+    cells = [fraction_of(word, at, place, lambda _: "a table") for at, word in enumerate(words)]
+    rows = [cells[start : start + family.size] for start in range(0, len(cells), family.size)]
+    return rows if max(map(sum, rows)) <= 1 + _ROUNDING else None
+
+
+def _unfolded(builder: NetworkBuilder, family: Family, rows: list[list[Fraction]]) -> str:
+    """Scales the rows to 1, and adds a variable that is true as often as a row's sum says.
+
+    Given that it is true, the two tables multiply to that of the file. A row of zeros is then never
+    used, so any will do in its place.
+    """
+    scaled = [cell if any(row) else Fraction(1) for row in rows for cell in row]
+    builder.define(family, family.table(scaled))
+    builder.declare(name := f"{family.child.name}_fits", _TRUTHS, family.span)
+    chances = (min(sum(row, Fraction()), Fraction(1)) for row in rows)
+    witness = builder.family(name, family.parent_names, family.span)
+    builder.define(witness, witness.table([each for p in chances for each in (p, 1 - p)]))
+    return name
+
+
+def _join_evidence(builder: NetworkBuilder, names: list[str], span: Span) -> None:
+    builder.declare(_FOLDED.name, _TRUTHS, span)
+    family = builder.family(_FOLDED.name, (), span)
+    event = combine("and", [state_event(name, 2, [0]) for name in names])
+    certain = family.table([Fraction(1), Fraction(0)])
+    builder.define(family, defined_by(event, (True, False)) if names else certain)
+    message = f"the evidence in {counted(len(names), 'table')} is now the variable {_FOLDED.name}"
+    builder.warn(
+        message, span, f"for the answers that the file means, write  observe {_FOLDED.name}"
+    )
+
+
+def read_evidence(source: Source, variables: Sequence[Variable]) -> list[tuple[Variable, int]]:
+    """The pairs of an `.evid` file, after their count. Some files first count their one case."""
+    words = list(_WORD.finditer(without_comments(source.text, _COMMENTS)))
+    spans = [Span(source, *word.span()) for word in words]
+    for word, span in zip(words, spans, strict=True):
+        if not (word[0].isascii() and word[0].isdigit() and len(word[0]) <= 12):
+            raise error("syntax", "an evidence file holds only whole numbers", span)
+    numbers = [int(word[0]) for word in words]
+    first = 2 if numbers[:1] == [1] and len(numbers) % 2 == 0 else 1
+    if not numbers or len(numbers) != first + 2 * numbers[first - 1]:
+        message = "the count does not match the pairs of a variable and a state that follow it"
+        hint = "a file holds one case, such as  2 0 1 5 0  for x0 = 1 and x5 = 0"
+        raise error("syntax", message, spans[first - 1] if spans else end_of(source), hint)
+    seen: dict[int, int] = {}
+    for at in range(first, len(numbers), 2):
+        number, state = numbers[at : at + 2]
+        if number >= len(variables):
+            message = f"there is no variable {number}: they run from 0 to {len(variables) - 1}"
+            raise error("unknown-variable", message, spans[at])
+        if state >= (size := len(variables[number].states)):
+            message = f"variable {number} has no state {state}: they run from 0 to {size - 1}"
+            raise error("unknown-state", message, spans[at + 1])
+        if seen.setdefault(number, state) != state:
+            raise error("syntax", f"variable {number} is given two states", spans[at])
+    return [(variables[number], state) for number, state in seen.items()]
 
 
 def _markov_network(

@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar, cast
@@ -21,6 +22,7 @@ from bayesdsl.inference.answers import Joint, PosteriorMarginals, Strategy
 from bayesdsl.inference.limits import DEFAULT_PATIENCE, Limits, Patience, PlanTooLarge
 from bayesdsl.inference.plan import Plan
 from bayesdsl.inference.planning import find_plan
+from bayesdsl.inference.spelling import FEW_OPERANDS, facts_of, is_long_formula, reordered
 from bayesdsl.inference.temporal import TooWide, is_long
 from bayesdsl.inference.variable_elimination import VariableElimination
 from bayesdsl.model.evidence import NO_EVIDENCE, Evidence
@@ -28,7 +30,7 @@ from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import Number
 from bayesdsl.model.question import Question, Target
-from bayesdsl.model.terms import Term
+from bayesdsl.model.terms import Term, state_event
 from bayesdsl.model.transforms import (
     KEEPING_REALS,
     KEEPING_SEQUENCES,
@@ -55,7 +57,6 @@ _REMAINING = PIPELINE[len(KEEPING_SEQUENCES) :]
 # Makes one from a tuple, in half the time of the generated constructor.
 _question = partial(tuple.__new__, Question)
 _KEPT_NETWORKS = 32
-_FEW_FACTS = 8
 
 
 class Dispatcher:
@@ -266,7 +267,11 @@ class Dispatcher:
         if question.has_aggregates:
             from bayesdsl.model.transforms.pooling import pool
 
-            question = pool(question, self._networks)
+            _, targets, known = question
+            key = question.network, "order", targets, known.events
+            network, targets, other = self._networks(key, partial(reordered, question))
+            known = replace(known, events=other.events)
+            question = pool(Question(network, targets, known), self._networks)
         is_own = question.network is self.network
         with suppress(PlanTooLarge):
             return work(self._own if is_own else self._elimination(question.network), question)
@@ -352,12 +357,18 @@ class Dispatcher:
         return PosteriorMarginals(rows)
 
     def _by_conditioning(self, question: Question, exact: bool) -> Joint | None:
-        """P(facts | e) as P(facts, e) / P(e). Asked for, many facts would all be tied together."""
+        """P(facts | e) as P(facts, e) / P(e), since facts as evidence cut the network apart."""
         network, targets, evidence = question
-        if len(targets) != 1 or isinstance(targets[0], str) or self.backend == "enumeration":
+        if len(targets) != 1 or self.backend == "enumeration":
             return None
-        facts = Evidence.of_event(targets[0])
-        if len(facts.states) <= _FEW_FACTS:
+        if isinstance(event := targets[0], str):
+            if not is_long_formula(network.conditionals.get(event)) or question.size_of(event) != 2:
+                return None
+            event = state_event(event, 2, [0])
+        truth, facts = True, facts_of(network, event, True)
+        if len(facts.states) <= FEW_OPERANDS:
+            truth, facts = False, facts_of(network, event, False)
+        if len(facts.states) <= FEW_OPERANDS:
             return None
         total = self._joint(Question(network, (), evidence), exact).evidence
         try:
@@ -367,7 +378,7 @@ class Dispatcher:
             chance = total * 0
         # The opposite of a rounded chance near 1 would have lost its digits.
         is_sound = isinstance(chance, Fraction) or chance < Fraction(9, 10)
-        return Joint([chance, 1 - chance], total) if is_sound else None
+        return Joint([chance, 1 - chance][:: 1 if truth else -1], total) if is_sound else None
 
     def _at_first_step(self, question: Question) -> ImpossibleEvidence | None:
         """For impossible evidence about sequences, an error that names the step where it fails."""

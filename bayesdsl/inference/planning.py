@@ -33,11 +33,13 @@ def find_plan(
     passes: float = 1,
     max_memory: int,
     if_costly: Callable[[], None] | None = None,
+    longest: float = _LONGEST_SEARCH,
 ) -> Plan:
     """Plans the stages in turn, each in an order of its own choice, for so many passes.
 
     Variables that are neither kept nor in a stage are summed out before the first stage.
-    `if_costly` is called before a long search, and may raise to spare it.
+    `if_costly` is called before a long search, and may raise to spare it. No further order is
+    tried once the search has taken `longest` nanoseconds.
     """
     mentions = [*chain.from_iterable(scopes)]
     rest = {*mentions}
@@ -74,7 +76,7 @@ def find_plan(
         if if_costly and (plan is None or plan.work * passes > _COSTLY):
             if_costly()
         if_costly = None
-        if greedy.effort > _patience(plan, passes, last_gain, max_memory):
+        if greedy.effort > min(_patience(plan, passes, last_gain, max_memory), longest):
             break
     if plan is None:
         raise plan_too_large(HOPELESS * 8, max_memory, "more than")
@@ -86,8 +88,8 @@ def _patience(plan: Plan | None, passes: float, last_gain: float, max_memory: in
     if plan is None or max(plan.cells) > max_memory / 2:
         return _LAST_TRY
     if max(plan.cells) > max_memory / 100:
-        return min(plan.work * passes / 2, _LONGEST_SEARCH)
-    return min(plan.work * passes / 2, last_gain + plan.work * passes / 8, _LONGEST_SEARCH)
+        return plan.work * passes / 2
+    return min(plan.work * passes / 2, last_gain + plan.work * passes / 8)
 
 
 def _orders(

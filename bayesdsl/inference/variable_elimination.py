@@ -32,6 +32,7 @@ from bayesdsl.inference.max_product import RIVAL_CELLS, best_states
 from bayesdsl.inference.plan import CONTRACTION_COST
 from bayesdsl.inference.planned_question import NO_WEIGHTS, Goal, PlannedQuestion, Weights, spread
 from bayesdsl.inference.repeats import ChangingObservations, Parts, RepeatedQuestion
+from bayesdsl.inference.spelling import FEW_OPERANDS, reordered
 from bayesdsl.inference.sum_product import forward
 from bayesdsl.model.numbers import ONE, ZERO, Number
 from bayesdsl.model.question import Question, Target
@@ -152,6 +153,9 @@ def plan_key(goal: Goal, question: Question) -> Hashable:
 
 def _plan(goal: Goal, question: Question, limits: Limits) -> PlannedQuestion:
     graph = FactorGraph(question, proportional=goal == "posterior")
+    # A long formula expands to at least eight cells for each of its operands.
+    if graph.expanded_cells > 8 * FEW_OPERANDS and (other := reordered(question)) is not question:
+        graph = FactorGraph(other, proportional=goal == "posterior")
     states = question.evidence.states
     goal = "joint" if goal == "posterior" else goal
 

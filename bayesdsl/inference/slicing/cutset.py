@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
+from random import Random
 from typing import NamedTuple
 
 from bayesdsl.inference.limits import PlanTooLarge
@@ -21,9 +22,9 @@ from bayesdsl.inference.planning import find_plan
 
 # Nanoseconds for each cell that a pass makes, for each term of a sum and of a maximum, and for each
 # contraction. Unlike `Plan.work`, they are to give the whole time.
-_CELL_COST, _SUM_COST, _MAX_COST, _CONTRACTION_COST = 5, 0.2, 2, 8000
-_SEARCH_COST = 5e8
-_BEYOND_HOPE = 300
+_CELL_COST, _SUM_COST, _MAX_COST, _CONTRACTION_COST = 4, 0.15, 1.5, 5000
+_SEARCH_COST, _FACTOR_SECONDS, _LONGEST_SECONDS = 5e7, 3e-5, 8
+_BEYOND_HOPE = 1000
 _BLOCK_CELLS = 1 << 17
 
 
@@ -71,29 +72,43 @@ class CutsetSearch:
         goal: Goal,
     ) -> None:
         self._scopes, self._sizes, self._targets, self._goal = scopes, sizes, targets, goal
-        self.whole = self._planned({}, passes=3)
+        self.whole = self._planned({}, 10 * _SEARCH_COST)
 
     def fitting(self, cells: float, seconds: float) -> Slicing:
         """The quickest slicing that needs only so many cells, or else the smallest that was found.
 
         No better order is sought where that could hardly bring the time down to `seconds`.
         """
-        quick = self._sliced(cells, replanning=False)
-        if quick.slice_count == 1 or quick.seconds > _BEYOND_HOPE * seconds:
-            return quick
-        rivals = quick, self._sliced(cells, replanning=True)
-        return min(rivals, key=lambda each: (max(each.peak_cells, cells), each.seconds))
+        best = self._sliced(self.whole, cells, replanning=False)
+        if (
+            best.slice_count == 1
+            or best.peak_cells > cells
+            or best.seconds > _BEYOND_HOPE * seconds
+        ):
+            return best
+        random, start, spent = Random(0), self.whole, 0.0
+        cost = _SEARCH_COST / 1e9 + _FACTOR_SECONDS * len(self._scopes)
+        while spent < min(best.seconds / 3, _LONGEST_SECONDS):
+            rival = self._sliced(start, cells, replanning=True)
+            spent += cost * (1 + len(rival.cutset) - len(start.cutset))
+            if rival.peak_cells <= cells and rival.seconds < best.seconds:
+                best = rival
+            # Early choices may have become needless, so a few are taken back.
+            names = random.sample([*best.cutset], max(len(best.cutset) - random.randint(1, 3), 0))
+            start = self._replanned({name: self._sizes[name] for name in names}) or self.whole
+        return best
 
-    def _sliced(self, cells: float, *, replanning: bool) -> Slicing:
-        found = self.whole
+    def _sliced(self, found: Slicing, cells: float, *, replanning: bool) -> Slicing:
         while found.peak_cells > cells and (name := self._next_variable(found)):
-            cutset = {**found.cutset, name: self._sizes[name]}
-            found = self._planned(cutset, like=found.plan)
-            if replanning and found.peak_cells > cells:
-                with suppress(PlanTooLarge):
-                    passes = min(found.slice_count, _SEARCH_COST / found.plan.work)
-                    found = min(found, self._planned(cutset, passes), key=lambda s: s.seconds)
+            found = self._planned({**found.cutset, name: self._sizes[name]}, like=found.plan)
+            if replanning and (rival := self._replanned(found.cutset)):
+                found = min(found, rival, key=lambda each: each.seconds)
         return found
+
+    def _replanned(self, cutset: Mapping[str, int]) -> Slicing | None:
+        with suppress(PlanTooLarge):
+            return self._planned(cutset, _SEARCH_COST)
+        return None
 
     def _next_variable(self, found: Slicing) -> str | None:
         plan, is_retaining = found.plan, self._goal != "joint"
@@ -118,7 +133,7 @@ class CutsetSearch:
         return max((n for n in names if n not in found.cutset), key=worth, default=None)
 
     def _planned(
-        self, cutset: Mapping[str, int], passes: float = 1, like: Plan | None = None
+        self, cutset: Mapping[str, int], longest: float = 0, like: Plan | None = None
     ) -> Slicing:
         """By a new search for an order, or else in the order of the plan `like`."""
         targets, goal = self._targets, self._goal
@@ -128,7 +143,10 @@ class CutsetSearch:
         kept = list(targets) if goal == "joint" else []
         if like is None:
             last = [EliminationStage("max", targets)] if goal == "most likely" else []
-            plan = find_plan(scopes, self._sizes, kept, last, passes=passes, max_memory=1 << 62)
+            passes = 3 * min(math.prod(cutset.values()), 10**6)
+            plan = find_plan(
+                scopes, self._sizes, kept, last, passes=passes, max_memory=1 << 62, longest=longest
+            )
             return Slicing(plan, cutset, shown, goal)
         orders: dict[str, list[str]] = {"sum": [], "max": []}
         for left, _, node, *_, operator in like.contractions:
