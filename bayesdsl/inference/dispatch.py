@@ -275,9 +275,12 @@ class Dispatcher:
         is_own = question.network is self.network
         with suppress(PlanTooLarge):
             return work(self._own if is_own else self._elimination(question.network), question)
+        return work(self._sliced(), question)
+
+    def _sliced(self) -> Strategy:
         from bayesdsl.inference.slicing.strategy import SlicedElimination
 
-        return work(SlicedElimination(self.limits), question)
+        return SlicedElimination(self.limits)
 
     def _plans_of(self, network: Network) -> Cache:
         """They go when the network does, so a network that serves one question leaves none."""

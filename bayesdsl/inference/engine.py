@@ -26,7 +26,7 @@ from bayesdsl.inference.answers import (
     StepPosteriors,
 )
 from bayesdsl.inference.dispatch import Dispatcher
-from bayesdsl.inference.limits import Patience
+from bayesdsl.inference.limits import Patience, PlanTooLarge
 from bayesdsl.inference.plan import EliminationStage, Plan
 from bayesdsl.inference.planning import find_plan
 from bayesdsl.inference.temporal import TooWide
@@ -174,7 +174,12 @@ class Engine(Dispatcher):
     def posterior(self, name: str, evidence: Evidence) -> list[float]:
         # Asking each transform in turn would take half of a repeated question's time.
         if self.network.is_plain and self.backend != "enumeration" and evidence.is_plain:
-            return self._own.posterior(Question(self.network, (name,), evidence))
+            question = Question(self.network, (name,), evidence)
+            try:
+                return self._own.posterior(question)
+            except PlanTooLarge:
+                pass  # Slices start outside the handler, which holds on to the refused plan.
+            return self._sliced().posterior(question)
         try:
             return self._ask((name,), evidence, self._posterior)
         except Undetermined:

@@ -16,7 +16,7 @@ def run(folder, evidence, query="P(x0 = 0)", model=NET, options="", before=""):
     (folder / "n.uai").write_text(model)
     (folder / "n.uai.evid").write_bytes(evidence.encode())
     text = f'{before}import "n.uai"{options}\nobserve * from "n.uai.evid"\nquery {query}'
-    return bayesdsl.run(text, folder=folder, notify=lambda _: None)[-1].value
+    return bayesdsl.run(text, folder=folder, notify=lambda _: None)[-1].exact
 
 
 @pytest.mark.parametrize("text", ["1 1 0", "1\n1 1 0\n", "\ufeff1\r\n 1\t0 # wet\r\n", "2 1 0 1 0"])

@@ -112,6 +112,7 @@ def test_the_cap_holds_and_the_answer_is_the_same(ask):
     assert peak < 1_300_000 < whole
 
 
+@pytest.mark.slow
 def test_zeros_decide_a_grid_that_no_plan_could():
     side, cells = 70, {}
     for y in range(side):
@@ -122,6 +123,7 @@ def test_zeros_decide_a_grid_that_no_plan_could():
     assert close(joint.evidence, Fraction(1, 2) ** side**2)
 
 
+@pytest.mark.slow
 def test_long_work_is_refused_with_the_option_that_allows_it(bayes, tmp_path):
     write_model(grid(16), tmp_path / "grid.bif")
     small = ["grid.bif", "--max-memory", "1.9MB", "-e", "query marginals(*)"]
@@ -143,7 +145,7 @@ def test_the_wait_is_announced_and_its_progress_shown(tmp_path, monkeypatch):
         notify=notes.append,
         progress=lambda *step: steps.append(step),
     )
-    session.run('import "grid.bif"\nquery marginals(* | g15_15)')
+    session.execute('import "grid.bif"\nquery marginals(* | g15_15 = s0)')
     count = int(re.search(r"in (\d+) slices it will take about", notes[-1].message)[1])
     assert [done for label, done, _ in steps if "left" in label][-count:] == [*range(1, count + 1)]
 
@@ -152,7 +154,7 @@ def test_a_model_keeps_its_patience_in_a_pickle(tmp_path):
     write_model(grid(16), tmp_path / "grid.bif")
     model = bayesdsl.load(tmp_path / "grid.bif", max_memory=1_900_000, max_time=0)
     with pytest.raises(BayesError, match="--max-time 1m"):
-        pickle.loads(pickle.dumps(model)).marginals({"g15_15": True})
+        pickle.loads(pickle.dumps(model)).marginals({"g15_15": "s0"})
     with pytest.raises(BayesError, match="max_time is a number of seconds"):
         bayesdsl.loads("", max_time="1h")
 
@@ -166,11 +168,11 @@ def test_a_cap_below_the_factors_themselves_is_refused():
 def test_a_cluster_gives_the_same_digits(tmp_path):
     distributed = pytest.importorskip("distributed")
     write_model(grid(17), tmp_path / "grid.bif")
-    text = 'import "grid.bif"\nquery marginals(* | g16_16)\nquery most_likely(*)'
+    text = 'import "grid.bif"\nquery marginals(* | g16_16 = s0)\nquery most_likely(*)'
 
     def answers(**options):
         session = bayesdsl.Session(folder=tmp_path, max_memory=2_200_000, **options)
-        return [result.fields() for result in session.run(text)]
+        return [result.fields() for result in session.execute(text)]
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(n_workers=2, **options) as cluster:
