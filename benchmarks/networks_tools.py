@@ -89,7 +89,7 @@ class Ours:
         for module in (
             "api.prediction",
             "inference.batch.passes",
-            "inference.sampling.backward",
+            "inference.sampling.posterior",
         ):
             import_module(f"bayesdsl.{module}")
 

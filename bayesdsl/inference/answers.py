@@ -100,12 +100,14 @@ class Derivatives(NamedTuple):
 
 
 class SampleEstimate(NamedTuple):
-    """A probability found by sampling, within a 95% interval."""
+    """A mean found by sampling, within a 95% interval. `doubt` says what that takes on trust."""
 
     value: float
     low: float
     high: float
     effective_samples: float
+    samples: int
+    doubt: str | None
 
 
 def impossible() -> ImpossibleEvidence:

@@ -37,7 +37,7 @@ from bayesdsl.model.numbers import ZERO, Number
 from bayesdsl.model.question import Question, Target
 from bayesdsl.model.references import Twin, declared_name
 from bayesdsl.model.terms import Term, Value
-from bayesdsl.model.transforms import KEEPING_REALS, KEEPING_SEQUENCES, PIPELINE, lower, unrolling
+from bayesdsl.model.transforms import KEEPING_REALS, KEEPING_SEQUENCES, lower, unrolling
 from bayesdsl.model.variables import Variable
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from bayesdsl.inference.continuous.solution import Density, Solution
     from bayesdsl.inference.sampling.forward import Columns
     from bayesdsl.inference.sampling.hybrid import HybridSampler
+    from bayesdsl.inference.sampling.weights import Sampler
     from bayesdsl.model.conditionals import Floats
     from bayesdsl.model.transforms.truncation import Truncated
 
@@ -378,68 +379,94 @@ class Engine(Dispatcher):
         names: Sequence[str] | None = None,
     ) -> Columns:
         """Cases given the evidence: positions of states, or numbers for counts and reals."""
-        from bayesdsl.inference.sampling.backward import sample
-        from bayesdsl.model.transforms.exchange import exchange
-
-        def work(question: Question) -> Columns:
-            return sample(
-                lower(question, self._networks, (*KEEPING_REALS, exchange)),
-                count,
-                seed,
-                self.limits,
-            )
+        from bayesdsl.inference.sampling.posterior import sample
 
         if names is None:
             names = [name for name, each in self.network.variables.items() if each.kind != "text"]
         if self.is_hybrid(names, evidence):
-
-            def discrete(part: Question) -> Columns:
-                return self.on(part.network).sample(count, part.evidence, seed, part.names)
-
-            exact = (evidence.measurements or evidence.series) and self.if_linear(
-                names, evidence, lambda solution: solution.draws(count, discrete, seed)
-            )
-            return exact or self._hybrid_sampler(names, evidence, seed).sample(count)
-        if not self.meets_counts(names, evidence):
-            return self._ask(names, evidence, work)
-        finite, _, known = self.with_states(names, evidence)
-        columns = finite.sample(count, known, seed, names)
-        from bayesdsl.model.transforms.partition import numbers_of
-
-        for name in names:
-            if self.network.owner(name) in self.network.counts:
-                columns[name] = numbers_of(finite.network.variable(name))[columns[name]]
-        return columns
+            exact = self._linear_cases(names, evidence, count, seed)
+            return exact or self._hybrid_sampler(names, evidence, seed, exact=True).sample(count)
+        work = partial(sample, count=count, seed=seed, limits=self.limits)
+        cases, with_numbers = self._on_states(names, evidence, work)
+        return with_numbers(cases)
 
     def estimate(
-        self, event: Term, evidence: Evidence, samples: int, seed: int | None = None
+        self,
+        term: Term,
+        evidence: Evidence,
+        samples: int | None,
+        seed: int | None = None,
+        *,
+        is_event: bool = True,
     ) -> SampleEstimate:
-        from bayesdsl.inference.sampling.likelihood_weighting import estimate
+        """The probability of an event, or the mean of a number, by importance sampling."""
+        from bayesdsl.inference.sampling import means, terms
+        from bayesdsl.inference.sampling.posterior import EVENT
+        from bayesdsl.model.distributions.arrays import values_of
+
+        names, ends = sorted(term.variables), (0, 1) if is_event else terms.extremes(term)
+        values: Callable[[Columns], Floats]
+        if self.is_hybrid([term], evidence):
+            values = partial(values_of, without_thresholds(term))
+            if self._linear_cases(names, evidence, 1, seed):
+                sampler = self._exact_sampler(names, evidence)
+            else:
+                sampler = self._hybrid_sampler([term], evidence, seed, exact=False).weighted()
+        elif is_event:
+            sampler, values = self._sampler([term], evidence), lambda cases: 1.0 - cases[EVENT]
+        else:
+            sampler, values = self._sampler(names, evidence), partial(terms.exact_values, term)
+        return means.estimate(sampler, values, ends, samples, seed, self.limits)
+
+    def _on_states(
+        self, targets: Sequence[Target], evidence: Evidence, work: Callable[[Question], Answer]
+    ) -> tuple[Answer, Callable[[Columns], Columns]]:
+        """Work for a sampler, and a function that puts the numbers of counts into its cases."""
         from bayesdsl.model.transforms.exchange import exchange
 
-        def work(question: Question) -> SampleEstimate:
-            return estimate(
-                lower(question, self._networks, (*PIPELINE, exchange)), samples, seed, self.limits
-            )
+        owner, engine, numbers = self.network.owner, self, {}
+        if counts := [t for t in targets if isinstance(t, str) and owner(t) in self.network.counts]:
+            from bayesdsl.model.transforms.partition import numbers_of
 
-        if self.is_hybrid([event], evidence):
-            return self.estimate_hybrid(event, evidence, samples, seed, is_event=True)
-        return self._ask([event], evidence, work)
+            engine, _, evidence = self.with_states(targets, evidence)
+            numbers = {name: numbers_of(engine.network.variable(name)) for name in counts}
+        lowered = partial(lower, cache=self._networks, transforms=(*KEEPING_REALS, exchange))
+        answer = engine._ask(targets, evidence, lambda question: work(lowered(question)))
+        return answer, lambda cases: cases | {n: numbers[n][cases[n]] for n in counts}
 
-    def estimate_hybrid(
-        self, term: Term, evidence: Evidence, samples: int, seed: int | None, *, is_event: bool
-    ) -> SampleEstimate:
-        """The probability of an event or the mean of a number, in a hybrid question."""
-        sampler = self._hybrid_sampler([term], evidence, seed)
-        return sampler.estimate(term, samples, is_event=is_event)
+    def _sampler(self, targets: Sequence[Target], evidence: Evidence) -> Sampler:
+        from bayesdsl.inference.sampling.posterior import weighted_sampler
+
+        work = partial(weighted_sampler, limits=self.limits, may_resample=True)
+        sampler, with_numbers = self._on_states(targets, evidence, work)
+        return sampler.changed(with_numbers)
+
+    def _exact_sampler(self, names: Sequence[str], evidence: Evidence) -> Sampler:
+        from bayesdsl.inference.sampling.weights import unweighted
+
+        count = len(self.lowered(names, evidence).network.variables)
+        return unweighted(
+            lambda size, seed: self.sample(size, evidence, seed, names), count, self.limits
+        )
+
+    def _linear_cases(
+        self, names: Sequence[str], evidence: Evidence, count: int, seed: int | None
+    ) -> Columns | None:
+        def discrete(part: Question) -> Columns:
+            return self.on(part.network).sample(count, part.evidence, seed, part.names)
+
+        if not (evidence.measurements or evidence.series):
+            return None
+        return self.if_linear(names, evidence, lambda found: found.draws(count, discrete, seed))
 
     def _hybrid_sampler(
-        self, targets: Sequence[Target], evidence: Evidence, seed: int | None
+        self, targets: Sequence[Target], evidence: Evidence, seed: int | None, *, exact: bool
     ) -> HybridSampler:
         from bayesdsl.inference.sampling.hybrid import HybridSampler
 
-        question = self.lowered(targets, evidence)
-        return HybridSampler(question, self.on(question.network).sample, seed, self.limits)
+        engine = self.on((question := self.lowered(targets, evidence)).network)
+        upper = engine._exact_sampler if exact else engine._sampler
+        return HybridSampler(question, upper, seed, self.limits)
 
     def with_states(
         self, targets: Sequence[Target], evidence: Evidence

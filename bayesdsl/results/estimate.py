@@ -13,7 +13,10 @@ from bayesdsl.results import Result
 
 @dataclass(frozen=True, repr=False)
 class Estimate(Result):
-    """`low` and `high` bound a 95% interval. Weighted samples are worth `effective_samples`."""
+    """`low` and `high` bound a 95% interval. Weighted samples are worth `effective_samples`.
+
+    `doubt` says what the interval takes on trust, if anything.
+    """
 
     kind = "estimate"
     query: str
@@ -23,6 +26,7 @@ class Estimate(Result):
     samples: int
     effective_samples: float
     seed: int
+    doubt: str | None = None
 
     def __float__(self) -> float:
         return self.value
@@ -37,6 +41,7 @@ class Estimate(Result):
             "samples": self.samples,
             "effective_samples": self.effective_samples,
             "seed": self.seed,
+            "doubt": self.doubt,
         }
 
     def blocks(self, digits: int) -> Iterable[Block]:
@@ -51,3 +56,5 @@ class Estimate(Result):
         weighted = f", weighted to the worth of {worth:,}" if worth < self.samples else ""
         source = f"{counted(self.samples, 'sample')}{weighted}"
         yield Line(f"  estimated from {source}, with seed = {self.seed}", "aside")
+        if self.doubt:
+            yield Line(f"  {self.doubt}", "aside")

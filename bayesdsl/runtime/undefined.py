@@ -20,7 +20,7 @@ def refuse_undefined(
     engine: Engine,
     events: Iterable[Term],
     evidence: Evidence,
-    sampling: tuple[int, int] | None = None,
+    sampling: tuple[int | None, int] | None = None,
 ) -> None:
     """The events count together, so one that is false excuses the others. They may be evidence.
 

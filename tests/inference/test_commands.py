@@ -170,7 +170,7 @@ def test_an_estimate_never_passes_for_exact(bayes, ask):
         ("sample 5 with steps = 3", "bad-option"),
         ("sample 1e12", "too-large"),
         ("estimate P(size)", "wrong-kind"),
-        ("estimate P(size = s | length > 9 or length < -9)", "rare-evidence"),
+        ("estimate P(size = s | length^2 > 400) with samples = 1000", "rare-evidence"),
     ],
 )
 def test_mistakes(bayes, command, code):

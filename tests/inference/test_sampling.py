@@ -148,10 +148,9 @@ def test_the_interval_covers_the_truth_across_random_models():
     assert 0.92 <= np.mean(covered) <= 0.985
 
 
-def test_a_rare_cause_that_no_sample_met_is_not_reported_as_unlikely():
+def test_a_rare_cause_is_found_from_its_signs():
     signs = {f"x{k}": boolean("c", "4/5", "2/5") for k in range(30)}
     engine = Engine(network_of(c=boolean([], "1e-7"), **signs))
     evidence = Evidence(dict.fromkeys(signs, 0))
-    assert engine.posterior("c", evidence)[0] > 0.99
-    with pytest.raises(BayesError, match="rare-evidence"):
-        engine.estimate(holds("c"), evidence, 100_000, seed=0)
+    found = engine.estimate(holds("c"), evidence, 100_000, seed=0)
+    assert found.low < 1 / (1 + (1e7 - 1) / 2**30) < found.high < found.low + 0.002

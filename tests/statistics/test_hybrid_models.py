@@ -142,8 +142,11 @@ def test_python_cannot_set_a_real_out_of_range():
 def test_a_point_mass_is_not_weighed_against_a_density():
     model = "var q; P(q) = 0.5; w ~ normal(1, cases(q: 0, otherwise: 1))"
     assert bayesdsl.loads(model).query("P(q | w = 1)").number == 1
+    assert estimated(model, "P(q | w = 1)").value == 1
     with pytest.raises(bayesdsl.BayesError, match="query"):
-        estimated(model, "P(q | w = 1)")
+        estimated(
+            model.replace("otherwise: 1", "otherwise: s") + "; s ~ exponential(1)", "P(q | w = 1)"
+        )
 
 
 @pytest.mark.slow

@@ -72,8 +72,8 @@ class WideArithmetic(ArrayArithmetic[Wide]):
         gather = _OPERATORS[operator]
         gone = [axis for axis in a_axes if axis not in axes]
         layout = [*gone, *axes]
-        left = Wide(_aligned(a[0], a_axes, layout), _aligned(a[1], a_axes, layout))
-        right = Wide(_aligned(b[0], b_axes, layout), _aligned(b[1], b_axes, layout))
+        left = Wide(aligned(a[0], a_axes, layout), aligned(a[1], a_axes, layout))
+        right = Wide(aligned(b[0], b_axes, layout), aligned(b[1], b_axes, layout))
         if not gone:
             return _wide(left[0] * right[0], left[1] + right[1])
         if a.mantissas.size + b.mantissas.size < _SMALL_OPERANDS:
@@ -84,7 +84,7 @@ class WideArithmetic(ArrayArithmetic[Wide]):
             _levelled(b, b_axes, gone),
         )
         if a_floats is not None and b_floats is not None:
-            top = _aligned(a_top, a_axes, layout) + _aligned(b_top, b_axes, layout)
+            top = aligned(a_top, a_axes, layout) + aligned(b_top, b_axes, layout)
             return _wide(
                 FLOATS.contract(a_floats, a_axes, b_floats, b_axes, axes, operator),
                 top[(0,) * len(gone)],
@@ -156,7 +156,7 @@ def split_number(number: Number) -> tuple[float, float]:
     return mantissa, rough + more
 
 
-def _aligned(table: Floats, own: Axes, layout: Axes) -> Floats:
+def aligned(table: Floats, own: Axes, layout: Axes) -> Floats:
     """A view with an axis for each of `layout`."""
     order = [own.index(axis) for axis in layout if axis in own]
     return table.transpose(order)[tuple([slice(None) if axis in own else None for axis in layout])]

@@ -5,7 +5,7 @@ A case takes one binary search for each variable (Koller and Friedman, section 1
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any, TypeAlias
 
@@ -16,6 +16,7 @@ from bayesdsl.inference.tabulation import states_in
 from bayesdsl.model.conditionals import Deterministic, Floats
 from bayesdsl.model.evidence import Positions
 from bayesdsl.model.formulas import formula_of
+from bayesdsl.model.network import reachable
 from bayesdsl.model.urns import UrnDraw
 
 Columns: TypeAlias = dict[str, Any]
@@ -35,6 +36,14 @@ def case_numbers(
 
 def position_type(size: int) -> np.dtype[np.signedinteger]:
     return np.min_scalar_type(-size)
+
+
+def drawn_from(weights: Floats, random: np.random.Generator) -> tuple[Positions, Floats]:
+    """A state for each column of weights, and the column's sum. The weights are overwritten."""
+    for state in range(1, len(weights)):
+        weights[state] += weights[state - 1]
+    below = weights[:-1] < (1 - random.random(weights.shape[1])) * weights[-1]
+    return below.sum(axis=0, dtype=position_type(len(weights))), weights[-1]
 
 
 class CategoricalRows:
@@ -83,21 +92,40 @@ def _from_urn(draw: UrnDraw, columns: Columns, uniform: Floats) -> Positions:
 
 
 class ForwardSampler:
-    """Draws each variable from its parents. One that is `known` gives a weight instead."""
+    """Draws from their parents the variables that are `read`, and what they depend on.
 
-    def __init__(self, graph: FactorGraph, known: Mapping[str, int]) -> None:
+    It stops at `given` variables, and cases must bring those among them that are its `inputs`.
+    The likelihoods of the `weighing` variables, which are known, go into the weights.
+    """
+
+    def __init__(
+        self,
+        graph: FactorGraph,
+        known: Mapping[str, int],
+        read: Collection[str],
+        given: Collection[str] = (),
+        weighing: Collection[str] = (),
+    ) -> None:
         self.known = {**known, **graph.fixed}
         factors = {factor.variable: factor for factor in graph.factors}
         parents = {name: sorted(factor.conditional.parents) for name, factor in factors.items()}
-        self._factors = [factors[name] for name in TopologicalSorter(parents).static_order()]
+        ends = {*given, *self.known}
+        starts = [*read, *(parent for name in weighing for parent in parents[name])]
+        needed = reachable(starts, lambda name: () if name in ends else parents[name])
+        self.inputs = needed.intersection(given).difference(self.known)
+        order = TopologicalSorter(parents).static_order()
+        self.factors = [factors[name] for name in order if name in needed and name not in ends]
+        self._weighing = [factors[name] for name in sorted(weighing)]
         self._rows: dict[str, CategoricalRows | _DeterministicRows] = {}
 
-    def complete(self, columns: Columns, count: int, random: np.random.Generator) -> None:
-        """Adds the variables that the columns lack."""
+    def complete(self, columns: Columns, logs: Floats, random: np.random.Generator) -> None:
+        """Each likelihood is added to the logarithms as a share of a bound that none exceeds."""
         columns.update(self.known)
-        for factor in self._factors:
-            if factor.variable not in columns:
-                columns[factor.variable] = self._draw(factor, columns, random.random(count))
+        for factor in self.factors:
+            columns[factor.variable] = self._draw(factor, columns, random.random(len(logs)))
+        with np.errstate(divide="ignore"):
+            for factor in self._weighing:
+                logs += np.log(self._shares(factor, columns, logs))
 
     def _draw(self, factor: Factor, columns: Columns, uniform: Floats) -> Positions:
         name, conditional = factor.variable, factor.conditional
@@ -115,21 +143,11 @@ class ForwardSampler:
         cases = case_numbers(columns, conditional.parents, conditional.parent_sizes)
         return self._rows[name].draw(cases, uniform)
 
-    def weighted(self, count: int, random: np.random.Generator) -> tuple[Columns, Floats]:
-        """Cases, and the likelihood of each as a share of a bound that none can exceed."""
-        columns: Columns = {}
-        self.complete(columns, count, random)
-        weights = np.ones(count)
-        for factor in self._factors:
-            if factor.variable not in self.known:
-                continue
-            if isinstance(factor.conditional, Deterministic):
-                weights *= self._draw(factor, columns, weights) == self.known[factor.variable]
-            else:
-                weights *= self._shares(factor, columns)
-        return columns, weights
-
-    def _shares(self, factor: Factor, columns: Columns) -> Floats:
+    def _shares(self, factor: Factor, columns: Columns, logs: Floats) -> Floats:
+        if isinstance(factor.conditional, Deterministic):
+            return np.asarray(
+                self._draw(factor, columns, logs) == self.known[factor.variable], float
+            )
         likelihoods = np.asarray(factor.array()[factor.index(self.known)])
         free = [axis for axis in factor.axes if axis not in self.known]
         shares: Floats = likelihoods.ravel() / (likelihoods.max() or 1.0)

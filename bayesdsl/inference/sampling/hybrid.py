@@ -1,29 +1,42 @@
-"""Likelihood weighting and rejection sampling in hybrid networks (Koller and Friedman, 12.2).
+"""Importance sampling and rejection sampling in hybrid networks (Koller and Friedman, 12.2).
 
-What lies above all `Hybrid` conditionals is drawn from its exact posterior. The rest is drawn
-forwards, and what is observed of it gives each case a weight. The cost is linear in cases and
-variables. Intervals are those of self-normalised importance sampling, and tails too heavy for them
-are told by Hill's estimator (Vehtari and others, Pareto smoothed importance sampling, 2024).
+What lies above the reals comes from another sampler. The rest is drawn forwards, and what is
+observed of it gives each case a weight. A variable with states whose children are all observed is
+summed out, and drawn given them. Where weights are still uneven, the reals come from an adapted
+proposal, or cases are resampled as in a particle filter. The cost is linear in cases and variables.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from graphlib import TopologicalSorter
+from typing import Any
 
 import numpy as np
 
 from bayesdsl.diagnostics import BayesError, error
-from bayesdsl.inference.answers import SampleEstimate
 from bayesdsl.inference.limits import Limits, too_large
-from bayesdsl.inference.sampling.backward import portions, report
-from bayesdsl.inference.sampling.forward import Columns, case_numbers
-from bayesdsl.inference.sampling.likelihood_weighting import Z, share_of, too_rare
+from bayesdsl.inference.sampling.adaptation import Bijector, GuidedCases, Proposal, Rows, adapted
+from bayesdsl.inference.sampling.forward import Columns, case_numbers, drawn_from
+from bayesdsl.inference.sampling.posterior import RAREST_ACCEPTANCE
+from bayesdsl.inference.sampling.weights import (
+    CASES_AT_ONCE,
+    PILOT,
+    Sampler,
+    cases_in,
+    effective_size,
+    last_uses,
+    portions,
+    report,
+    resample,
+)
 from bayesdsl.model.conditionals import Discrete, Emission, Floats, Parametric
 from bayesdsl.model.distributions.arrays import draws, log_densities, masses_between, values_of
+from bayesdsl.model.distributions.continuous import ContinuousDistribution
 from bayesdsl.model.distributions.normal import Normal
-from bayesdsl.model.evidence import Evidence
+from bayesdsl.model.evidence import Evidence, Positions
 from bayesdsl.model.hybrid import (
     Chances,
     Draw,
@@ -38,37 +51,103 @@ from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import reachable
 from bayesdsl.model.numbers import to_float
 from bayesdsl.model.question import Question
-from bayesdsl.model.terms import Constant, Term
+from bayesdsl.model.terms import Constant
 
-ExactSample: TypeAlias = Callable[[int, Evidence, int, Sequence[str]], Columns]
-_MOST_REDRAWS, _RAREST_ACCEPTANCE = 2000, 1e-4
-_LEAST_WEIGHT, _TAIL, _HEAVIEST_TAIL = 25, 200, 0.7
+_MOST_REDRAWS, _MOST_ADAPTED, _MOST_SUMMED = 2000, 64, 16
+_EVEN_WEIGHTS, _VARIABLE_COST, _STEP_COST = 0.1, 30, 50_000
 _ESTIMATE = "for an answer by sampling, write  estimate P(...)  or  estimate E(...)"
 
 
 class HybridSampler:
-    """The question is unrolled. `exact` samples a part of its network that is not hybrid."""
+    """The question is unrolled. `upper` gives a sampler for a part that is not hybrid."""
 
     def __init__(
-        self, question: Question, exact: ExactSample, seed: int | None, limits: Limits
+        self,
+        question: Question,
+        upper: Callable[[Sequence[str], Evidence], Sampler],
+        seed: int | None,
+        limits: Limits,
     ) -> None:
         network, _, evidence = question
         self._network, self._evidence, self._names = network, evidence, question.names
-        self._exact, self._random, self._limits = exact, np.random.default_rng(seed), limits
+        # A stream of its own, since whoever calls `draw` has the same seed.
+        [self._random], self._limits = np.random.default_rng(seed).spawn(1), limits
+        self._known: dict[str, Any] = {**evidence.measurements, **evidence.states}
         needed = network.ancestors({*question.names, *evidence.variables})
         below = reachable(network.hybrids & needed, network.children.__getitem__) & needed
-        self._below = [name for name in network.order if name in below]
-        self._tables = {name: network.conditionals[name] for name in self._below}
         tied = [event for event in evidence.events if Question(network, (event,)).is_hybrid]
         self._events = list(map(without_thresholds, tied))
-        self._given_above = Evidence(
+        held = set(self._known).union(*(e.variables for e in evidence.events if e not in tied))
+        self._summed: dict[str, list[str]] = {}
+        for name in sorted({p for each in below for p in network.parents(each)} - held):
+            children = [child for child in network.children[name] if child in needed]
+            if self._is_summable(name, children) and below.issuperset(children):
+                self._summed[name] = children
+                below.add(name)
+            elif isinstance(table := network.conditionals[name], Parametric) and as_hybrid(table):
+                below.add(name)
+        self._tables = {name: network.conditionals[name] for name in sorted(below)}
+        self._hybrids = {
+            n: None if isinstance(t, Discrete) else as_hybrid(t) for n, t in self._tables.items()
+        }
+        self._below = list(self._order())
+        informed = network.ancestors(evidence.variables) - self._known.keys()
+        smooth = (n for n in self._below if n in informed and _is_smooth(self._hybrids[n]))
+        self._places = {name: place for place, name in enumerate(smooth)}
+        given_above = Evidence(
             {name: state for name, state in evidence.states.items() if name not in below},
             tuple(event for event in evidence.events if event not in tied),
             tuple(each for each in evidence.likelihoods if each.variable not in below),
             {name: value for name, value in evidence.measurements.items() if name not in below},
         )
         read = {*question.names, *(p for name in below for p in network.parents(name))}
-        self._above = sorted(read.union(*(event.variables for event in tied)) - below)
+        above = sorted(read.union(*(event.variables for event in tied)) - below)
+        self._known_inputs = below.intersection(
+            self._known, read.union(*(e.variables for e in tied))
+        )
+        self._upper = upper(above, given_above)
+        blocks = ([name, *self._summed.get(name, ())] for name in self._below)
+        reads = [
+            set(block).union(*map(network.parents, block)) - self._known.keys() for block in blocks
+        ]
+        kept = {*question.names, *evidence.variables} - self._known.keys()
+        self._spent, most = last_uses(reads, kept)
+        self._columns = len(above) + most + 20
+        summed = (len(network.variables[n].states) * (1 + len(c)) for n, c in self._summed.items())
+        self._steps = len(self._below) + sum(summed)
+
+    def _sampler(self, proposal: Proposal | None = None) -> Sampler:
+        """For an empty proposal, it has the size and the cost that any other would have."""
+        upper, guided = self._upper, 0 if proposal is None else len(self._places)
+        memory = self._limits.max_memory * 0.7
+        at_once = min(cases_in(memory, 8 * (self._columns + 5 * guided)), upper.at_once)
+        cost = upper.cost + (self._steps + 3 * guided) * (_VARIABLE_COST + _STEP_COST / at_once)
+        is_bounded = not guided and self._evidence.measurements.keys().isdisjoint(self._tables)
+        draw = partial(self._guided, proposal) if proposal else self._draw
+        return Sampler(draw, at_once, cost, "loose" if is_bounded else None, upper.is_resampled)
+
+    def _is_summable(self, name: str, children: list[str]) -> bool:
+        network = self._network
+        return (
+            0 < len(network.variables[name].states) <= _MOST_SUMMED
+            and all(child in self._known for child in children)
+            and not any(p in self._summed for child in children for p in network.parents(child))
+            and not any(each.variable == name for each in self._evidence.likelihoods)
+        )
+
+    def _order(self) -> Iterator[str]:
+        """Parents first, and what weighs a case as early as it can, for the sake of resampling."""
+        within = {child for children in self._summed.values() for child in children}
+        drawn = self._tables.keys() - self._known.keys()
+        graph = TopologicalSorter[str]()
+        for name in (name for name in self._tables if name not in within):
+            block = [name, *self._summed.get(name, ())]
+            parents = (p for each in block for p in self._network.parents(each))
+            graph.add(name, *(p for p in parents if p in drawn and p != name))
+        graph.prepare()
+        while ready := graph.get_ready():
+            yield from sorted(ready, key=lambda n: (n in drawn and n not in self._summed, n))
+            graph.done(*ready)
 
     def sample(self, count: int) -> Columns:
         """Exact cases, by rejection. That needs a bound on the density of each measurement."""
@@ -80,12 +159,14 @@ class HybridSampler:
         parts: list[Columns] = []
         kept = tried = 0
         while kept < count or not parts:
-            columns, logs = self._weighted(size := min(max(count, 1000) + tried, 1 << 14))
+            columns, logs = self._draw(
+                size := min(max(count, 1000) + tried, CASES_AT_ONCE), self._random
+            )
             lucky = np.flatnonzero(np.log(self._random.random(size)) < logs - bound)[: count - kept]
             parts.append({name: columns[name][lucky] for name in self._names})
             kept, tried = kept + len(lucky), tried + size
-            report(self._limits, kept, count, len(columns))
-            if kept < count and kept + 10 < tried * _RAREST_ACCEPTANCE:
+            report(self._limits, kept, count, _VARIABLE_COST * self._steps)
+            if kept < count and kept + 10 < tried * RAREST_ACCEPTANCE:
                 message = "what is observed is too rare for cases to be drawn exactly"
                 raise error("rare-evidence", message, hint="ask about it with  query")
         return {name: np.concatenate([part[name] for part in parts]) for name in self._names}
@@ -109,60 +190,58 @@ class HybridSampler:
             best = max(best, float(self._log_likelihoods(name, law, {}, to_float(value))))
         return best
 
-    def estimate(self, term: Term, samples: int, *, is_event: bool) -> SampleEstimate:
-        # Sums of w and w², each times the value's distance from the centre to the powers 0 to 2.
-        sums, scale, centre, ends, tail = np.zeros((2, 3)), -math.inf, None, [], np.zeros(0)
-        for values, logs in self._values(without_thresholds(term), samples):
-            if centre is None:
-                centre = (
-                    0.0
-                    if is_event
-                    else float(values[logs.argmax()] if logs.std() else np.median(values))
+    def weighted(self) -> Sampler:
+        """The first way to draw under which a pilot run has even weights, or else the best."""
+        random, size, best = self._random, len(self._places), (plain := self._sampler())
+        if self._upper.bound == "tight" and self._known.keys().isdisjoint(self._tables):
+            return plain._replace(bound="tight")
+
+        def evenness(sampler: Sampler) -> float:
+            parts = [sampler.draw(some, random)[1] for some in portions(PILOT, sampler.at_once)]
+            return effective_size(np.concatenate(parts)) / PILOT
+
+        if (found := evenness(plain)) >= _EVEN_WEIGHTS:
+            return plain
+        if 0 < size <= _MOST_ADAPTED:
+            fewer = self._sampler([]).at_once
+            if proposal := adapted(
+                lambda cases, n: self._draw(n, random, cases)[1], size, fewer, random
+            ):
+                found = evenness(best := self._sampler(proposal))
+        if found >= _EVEN_WEIGHTS / 10:
+            return best
+        return plain._replace(draw=partial(self._draw, resampling=True), is_resampled=True)
+
+    def _guided(
+        self, proposal: Proposal, size: int, random: np.random.Generator
+    ) -> tuple[Columns, Floats]:
+        cases = GuidedCases(proposal, len(self._places), size, random)
+        columns, logs = self._draw(size, random, cases)
+        return columns, logs + cases.log_ratios()
+
+    def _draw(
+        self,
+        size: int,
+        random: np.random.Generator,
+        guide: GuidedCases | None = None,
+        resampling: bool = False,
+    ) -> tuple[Columns, Floats]:
+        columns, logs = self._upper.draw(size, random)
+        for name in self._known_inputs:
+            if not isinstance(value := self._known[name], str):
+                columns[name] = np.broadcast_to(
+                    value if name in self._evidence.states else to_float(value), size
                 )
-            shrink, scale = math.exp(min(scale - logs.max(), 0)), max(scale, logs.max())
-            weights, gaps = np.exp(logs - scale), values - centre
-            sums *= [[shrink], [shrink * shrink]]
-            sums += (
-                np.array([weights, weights * weights]) @ np.array([gaps**0, gaps, gaps * gaps]).T
-            )
-            tail = np.sort(np.append(tail * shrink, weights * abs(gaps)))[
-                -min(_TAIL, samples // 10) :
-            ]
-            heavy = gaps[weights > 1e-3]
-            ends += [heavy.min(), heavy.max()] if len(heavy) else []
-        (total, first, _), (squares, mixed, second) = sums.tolist()
-        if total < min(_LEAST_WEIGHT, samples * (1 - 1e-9)):
-            raise too_rare(total, samples, _LEAST_WEIGHT)
-        if is_event:
-            return share_of(np.array([first, total - first]), np.array([mixed, squares - mixed]))
-        if tail[0] > 0 and not np.log(tail / tail[0]).mean() < _HEAVIEST_TAIL:
-            message = "a few huge values decide this mean, so it may not exist at all"
-            raise error("undefined", message, hint="estimate a probability, such as  P(x > 10)")
-        mean = first / total
-        half = Z * math.sqrt(max(second - 2 * mean * mixed + mean * mean * squares, 0)) / total
-        # One more case of full weight at either extreme stands for those that were not drawn.
-        low, high = ((end - mean) / (total + 1) for end in (min(ends), max(ends)))
-        mean += centre or 0.0
-        return SampleEstimate(mean, mean - half + low, mean + half + high, total * total / squares)
-
-    def _values(self, term: Term, samples: int) -> Iterator[tuple[Floats, Floats]]:
-        """The term in the cases that have any weight, with the logarithms of their weights."""
-        done = 0
-        for size in portions(samples):
-            columns, logs = self._weighted(size)
-            report(self._limits, done := done + size, samples, len(columns))
-            values = np.broadcast_to(values_of(term, columns), size)[logs > -math.inf]
-            if not np.isfinite(values).all():
-                raise error("undefined", "this has no value, or is too large, in some cases")
-            if len(values):
-                yield values, logs[logs > -math.inf]
-
-    def _weighted(self, size: int) -> tuple[Columns, Floats]:
-        seed, logs = int(self._random.integers(1 << 62)), np.zeros(size)
-        columns = self._exact(size, self._given_above, seed, self._above)
         with np.errstate(all="ignore"):
-            for name in self._below:
-                self._add(name, columns, logs)
+            for name, spent in zip(self._below, self._spent, strict=True):
+                if name in self._summed:
+                    self._sum_out(name, columns, logs)
+                else:
+                    self._add(name, columns, logs, self._known.get(name), guide)
+                for other in spent:
+                    del columns[other]
+                if resampling and (name in self._known or name in self._summed):
+                    resample(columns, logs, random)
             for variable, weights in self._evidence.likelihoods:
                 if variable in self._tables:
                     shares = [to_float(weight / (max(weights) or 1)) for weight in weights]
@@ -173,14 +252,34 @@ class HybridSampler:
             raise error("undefined", "a density has no value, or is infinite, in some cases")
         return columns, logs
 
-    def _add(self, name: str, columns: Columns, logs: Floats) -> None:
+    def _sum_out(self, name: str, columns: Columns, logs: Floats) -> None:
+        rows = np.zeros((len(self._network.variables[name].states), len(logs)))
+        for state, row in enumerate(rows):
+            columns[name] = np.broadcast_to(state, len(logs))
+            self._add(name, columns, row, state)
+            is_impossible = row == -math.inf
+            for child in self._summed[name]:
+                self._add(child, columns, row, self._known[child])
+            row[is_impossible] = -math.inf
+        top = np.maximum(rows.max(axis=0), -1e300)
+        columns[name], totals = drawn_from(np.exp(rows - top), self._random)
+        logs += top + np.log(totals)
+
+    def _add(
+        self,
+        name: str,
+        columns: Columns,
+        logs: Floats,
+        known: Any,
+        guide: GuidedCases | None = None,
+    ) -> None:
         """Draws a variable; or, if it is known, weighs the cases by it."""
         table, variable = self._tables[name], self._network.variables[name]
-        known: Any = self._evidence.states.get(name, self._evidence.measurements.get(name))
-        hybrid = None if isinstance(table, Discrete) else as_hybrid(table)
+        hybrid = self._hybrids[name]
         parents = hybrid.finite_parents if hybrid else table.parents
         sizes = [len(self._network.variables[parent].states) for parent in parents]
-        cases = np.broadcast_to(case_numbers(columns, parents, sizes), len(logs))
+        firsts = {p: columns[p] if columns[p].strides[0] else columns[p][:1] for p in parents}
+        cases = np.atleast_1d(case_numbers(firsts, parents, sizes))
         if isinstance(table, Emission) and not isinstance(table, Parametric):
             logs += np.array(table.log_likelihood(known))[cases]
             return
@@ -191,27 +290,29 @@ class HybridSampler:
             if Constant(known) in points and len(points) < len(hybrid.laws):
                 message = f"{spell_variable(name)} has a point mass there, beside a density"
                 raise error("rare-evidence", message, hint="ask for the exact answer with  query")
-        column = columns[name] = np.empty(len(logs), float if variable.kind == "real" else np.int64)
-        order = np.argsort(cases, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(cases[order])) + 1):
+        if known is None:
+            columns[name] = np.empty(len(logs), float if variable.kind == "real" else np.int64)
+        for case, rows in _rows_by_case(cases):
             if isinstance(table, Discrete):
-                row = table.row([int(columns[parent][rows[0]]) for parent in parents])
+                row = table.row(list(map(int, np.unravel_index(case, sizes))))
                 law: Law = Chances(tuple(map(Constant, row)))
             else:
                 assert isinstance(hybrid, Hybrid)
-                law = hybrid.laws[cases[rows[0]]]
+                law = hybrid.laws[case]
             given = {p: columns[p][rows] for term in law.terms for p in term.variables}
             is_numbered = variable.states and isinstance(law, Draw)
-            if known is None:
-                drawn = self._drawn(name, law, given, len(rows))
-                if is_numbered:
-                    numbers, places = np.unique(drawn.astype(int), return_inverse=True)
-                    drawn = np.array([variable.position_of(str(k)) for k in numbers])[places]
-                column[rows] = drawn
-            else:
-                column[rows] = value = to_float(known)
-                value = float(variable.compact_values[known]) if is_numbered else value
+            if known is not None:
+                value = float(variable.compact_values[known]) if is_numbered else to_float(known)
                 logs[rows] += self._log_likelihoods(name, law, given, value)
+                continue
+            drawn = self._drawn(name, law, given, len(logs[rows]))
+            if is_numbered:
+                numbers, places = np.unique(drawn.astype(int), return_inverse=True)
+                drawn = np.array([variable.position_of(str(k)) for k in numbers])[places]
+            elif guide and name in self._places and isinstance(law, Draw):
+                prior = partial(self._log_likelihoods, name, law, given)
+                drawn = guide.values(self._places[name], rows, drawn, _bijector(law, given), prior)
+            columns[name][rows] = drawn
 
     def _drawn(self, name: str, law: Law, given: Columns, size: int) -> Floats:
         terms = np.array([np.broadcast_to(values_of(term, given), size) for term in law.terms])
@@ -222,8 +323,7 @@ class HybridSampler:
         if isinstance(law, Formula):
             return np.asarray(terms[0])
         if isinstance(law, Chances):
-            bounds = terms.clip(0).cumsum(axis=0)
-            return np.asarray((bounds <= self._random.random(size) * bounds[-1]).sum(axis=0))
+            return np.asarray(drawn_from(terms.clip(0), self._random)[0])
         low, high = (np.broadcast_to(end, size) for end in _ends(law, given))
         values, rows = np.empty(size), np.arange(size)
         for _ in range(_MOST_REDRAWS):
@@ -241,7 +341,7 @@ class HybridSampler:
                 return values
         raise _undrawable(name, "its where leaves too little of its distribution")
 
-    def _log_likelihoods(self, name: str, law: Law, given: Columns, value: float) -> Any:
+    def _log_likelihoods(self, name: str, law: Law, given: Columns, value: Any) -> Any:
         if isinstance(law, Chances):
             return np.log(np.maximum(values_of(law.terms[int(value)], given), 0))
         is_fixed = _is_fixed(law)
@@ -257,6 +357,32 @@ class HybridSampler:
         low, high = _ends(law, given)
         logs = logs - np.log(masses_between(law.family, low, high, *arguments))
         return np.where((low <= value) & (value <= high), logs, -math.inf)
+
+
+def _rows_by_case(cases: Positions) -> Iterable[tuple[int, Rows]]:
+    if len(cases) == 1:
+        return [(int(cases[0]), slice(None))]
+    order = np.argsort(cases, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(cases[order])) + 1)
+    return [(int(cases[rows[0]]), rows) for rows in parts]
+
+
+def _is_smooth(table: Hybrid | None) -> bool:
+    """Whether the variable has a density in every case."""
+    return table is not None and all(
+        isinstance(law, Draw)
+        and issubclass(law.family, ContinuousDistribution)
+        and not _is_fixed(law)
+        for law in table.laws
+    )
+
+
+def _bijector(draw: Draw, given: Columns) -> Bijector:
+    assert issubclass(draw.family, ContinuousDistribution)
+    arguments = [values_of(term, given) for term in draw.arguments]
+    (first, last), (low, high) = draw.family.ends(*arguments), _ends(draw, given)
+    standard = arguments if draw.family is Normal else ()
+    return Bijector(np.maximum(first, low), np.minimum(last, high), *standard)
 
 
 def _is_fixed(law: Law) -> bool:

@@ -38,6 +38,7 @@ class PrunedGraph:
         self.domains.update((name, [state]) for name, state in {**states, **graph.fixed}.items())
         # Where a number is too small for a float, floats show neither zeros nor equal cells.
         legible = dict.fromkeys(filter(_fits_floats, graph.factors))
+        self.fits_floats = len(legible) == len(graph.factors)
         self._propagate(factor for factor in legible if not factor.array().all())
         scopes = {f: self._scope(f, is_legible=f in legible) for f in graph.factors}
         uses = Counter(chain(wanted, *scopes.values()))
@@ -49,7 +50,7 @@ class PrunedGraph:
             if factor and is_alone and self._is_whole(factor):
                 uses.subtract(scopes[factor])
                 pending += scopes.pop(factor)
-        self._factors, self.scopes = list(scopes), list(scopes.values())
+        self.factors, self.scopes = list(scopes), list(scopes.values())
         self.sizes = {name: len(self.domains[name]) for name in chain(*self.scopes)}
 
     def _remaining(self, factor: Factor, table: Floats, axes: Iterable[str]) -> Floats:
@@ -109,7 +110,7 @@ class PrunedGraph:
 
         return [
             arithmetic.rearranged(partial(pruned, factor, scope), arithmetic.whole(factor))
-            for factor, scope in zip(self._factors, self.scopes, strict=True)
+            for factor, scope in zip(self.factors, self.scopes, strict=True)
         ]
 
     @property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from random import Random
 from typing import TYPE_CHECKING
 
 from bayesdsl.checker.queries import (
@@ -23,9 +22,8 @@ from bayesdsl.syntax.printer import expression_text
 if TYPE_CHECKING:
     from bayesdsl.inference.engine import Engine
 
-DEFAULT_SAMPLES, MAX_SAMPLES = 100_000, 10**10
+MAX_SAMPLES = 10**10
 _FEWEST_FOR_A_MEAN = 30
-_CELLS_AT_ONCE = 4_000_000
 _EXAMPLE = "estimate P(a | b) with samples = 100000"
 
 
@@ -39,7 +37,7 @@ def prepare(context: Context) -> Action:
         message = "estimate takes one P( ) or one E( )"
         raise error("wrong-kind", message, node.span, f"write it like  {_EXAMPLE}")
     refuse_many_answers(question)
-    seed, samples = context.seed(values.get("seed")), DEFAULT_SAMPLES
+    seed, samples = context.seed(values.get("seed")), None
     if "samples" in values:
         least = 1 if isinstance(question, Probability) else _FEWEST_FOR_A_MEAN
         samples = context.whole_number(values["samples"], least=least, most=MAX_SAMPLES)
@@ -48,22 +46,12 @@ def prepare(context: Context) -> Action:
         if isinstance(question, Probability):
             refuse_undefined(engine, [question.event], evidence, (samples, seed))
             found = engine.estimate(question.event, evidence, samples, seed)
-        elif engine.is_hybrid([subject := terms_of(question)[0]], evidence):
-            found = engine.estimate_hybrid(subject, evidence, samples, seed, is_event=False)
+        elif (subject := terms_of(question)[0]).variables:
+            found = engine.estimate(subject, evidence, samples, seed, is_event=False)
         else:
-            from bayesdsl.inference.sampling.means import sample_mean
-
-            names = sorted(subject.variables)
-            if not names:
-                hint = f"write  query {expression_text(node)}"
-                raise error("wrong-kind", "this depends on no variable", node.span, hint)
-            random, size = Random(seed), max(_CELLS_AT_ONCE // (len(names) + 10), 1)
-            portions = (
-                engine.sample(min(size, samples - done), evidence, random.getrandbits(63), names)
-                for done in range(0, samples, size)
-            )
-            found = sample_mean(subject, portions)
-        value, low, high, effective = found
-        return Estimate(expression_text(node), value, low, high, samples, effective, seed)
+            hint = f"write  query {expression_text(node)}"
+            raise error("wrong-kind", "this depends on no variable", node.span, hint)
+        value, low, high, effective, drawn, doubt = found
+        return Estimate(expression_text(node), value, low, high, drawn, effective, seed, doubt)
 
     return lambda state: state.ask(work, question.condition)
