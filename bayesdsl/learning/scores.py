@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import accumulate
 from types import MappingProxyType
 from typing import NamedTuple
@@ -30,6 +30,7 @@ from bayesdsl.learning.regression import logistic_derivatives, newton
 from bayesdsl.learning.statistics import x_log_x
 
 _ROWS_FOR_A_CASE_OF_A_BUNDLE, _CASES_OF_A_BUNDLE = 40, (128, 512)
+_FEW_CELLS = 48
 _EXACT_FIT = 1e-11
 """A smaller share of a variance, left unexplained, is lost in the rounding of sums of products."""
 _USUAL_NEIGHBOURS, _FEW_REALS = 3, 60
@@ -210,16 +211,26 @@ class Scores:
     ) -> Array:
         """For each state of the bundles' members, that of the rows in it."""
         if size := self._sizes[child]:
-            counts = self._crossed([*parents, child], bundles, self._times)
-            by_case = counts.reshape(-1, size, counts.shape[1]).sum(axis=1)
+            cases, numbers = self._cases([*parents, child]), self._numbers([*parents, child])
+            if cases < _FEW_CELLS:
+                counts = _crossed(cases, numbers, bundles, self._times)
+                by_case = counts.reshape(-1, size, counts.shape[1]).sum(axis=1)
+            else:
+                # Only cells with rows add to it, and only where the parents leave the child open.
+                is_seen = np.bincount(numbers, minlength=cases).reshape(-1, size) > 0
+                cells = np.flatnonzero(is_seen & (is_seen.sum(axis=1, keepdims=True) > 1))
+                places = np.full(cases, len(cells), dtype=narrowest(len(cells)))
+                places[cells] = np.arange(len(cells))
+                counts = _crossed(len(cells) + 1, places.take(numbers), bundles, self._times)[:-1]
+                by_case = np.add.reduceat(counts, np.unique(cells // size, return_index=True)[1])
             return np.asarray(x_log_x(counts).sum(axis=0) - x_log_x(by_case).sum(axis=0))
         finite, reals = self._split(parents)
         columns = self._standard[[*reals, self._places[child]]]
-        rows = self._crossed(finite, bundles, None)
-        sums = [self._crossed(finite, bundles, column) for column in columns]
+        crossed = partial(_crossed, self._cases(finite), self._numbers(finite), bundles)
+        rows, sums = crossed(None), list(map(crossed, columns))
         products = np.empty((*rows.shape, len(columns), len(columns)))
         for a, b in zip(*np.triu_indices(len(columns)), strict=True):
-            raw = self._crossed(finite, bundles, columns[a] * columns[b])
+            raw = crossed(columns[a] * columns[b])
             products[..., a, b] = products[..., b, a] = raw - sums[a] * sums[b] / rows.clip(1)
         squares = self._swept(products, range(len(reals)))[..., -1, -1]
         return _normal_fits(rows, squares, self._variance(child, reals), len(reals))
@@ -278,17 +289,18 @@ class Scores:
 
         return newton(derivatives, np.zeros((len(parts), *shape[1:])), 0.05)[1]
 
-    def _crossed(
-        self, members: Sequence[int], bundles: Sequence[_Bundle], weights: Array | None
-    ) -> Array:
-        """Sums by the joint case of `members`, and by each state of the bundles' members."""
-        cases, numbers, tables = self._cases(members), self._numbers(members), []
-        for bundle in bundles:
-            slots = np.multiply(numbers, bundle.cases, dtype=narrowest(cases * bundle.cases))
-            slots += bundle.numbers
-            table = np.bincount(slots, weights, cases * bundle.cases).reshape(cases, bundle.cases)
-            tables.append(table if bundle.spread is None else table @ bundle.spread)
-        return np.concatenate(tables, axis=1)
+
+def _crossed(
+    cases: int, numbers: Array, bundles: Sequence[_Bundle], weights: Array | None
+) -> Array:
+    """Sums by the number of each row's case, and by each state of the bundles' members."""
+    tables = []
+    for bundle in bundles:
+        slots = np.multiply(numbers, bundle.cases, dtype=narrowest(cases * bundle.cases))
+        slots += bundle.numbers
+        table = np.bincount(slots, weights, cases * bundle.cases).reshape(cases, bundle.cases)
+        tables.append(table if bundle.spread is None else table @ bundle.spread)
+    return np.concatenate(tables, axis=1)
 
 
 def standardised(values: Array) -> Array:
