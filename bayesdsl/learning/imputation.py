@@ -13,10 +13,11 @@ import numpy as np
 import polars as pl
 
 from bayesdsl.data.pieces import Array, Column, Piece
-from bayesdsl.diagnostics import Diagnostic, caveat, counted, error
+from bayesdsl.diagnostics import Diagnostic, caveat, counted, error, listing
 from bayesdsl.inference.batch.reals import row_summaries
 from bayesdsl.learning.cases import Cases
 from bayesdsl.learning.prediction import Remarks, RowTask, best_states
+from bayesdsl.model.names import spell_name
 from bayesdsl.model.variables import Variable
 
 _DIGITS = 12
@@ -54,6 +55,14 @@ class Imputer(RowTask):
         left = remarks.gaps - remarks.filled.total()
         reason = "texts, and the cells of impossible rows, are not filled"
         last = [caveat(f"{counted(left, 'gap')} left: {reason}")] if left else []
+        if rounded := [
+            spell_name(column)
+            for name, column in self.columns.items()
+            if remarks.filled[column] and name in self.engine.network.reals
+            if self.types.get(column, pl.String()).is_integer()
+        ]:
+            text = f"the fills of {listing(rounded, most=6)} are rounded"
+            last.append(caveat(f"{text}; for the exact means, give a column a type of floats"))
         return [*super().notes(replace(remarks, gaps=0)), *last]
 
     def frame(self, piece: Piece) -> tuple[pl.DataFrame, Remarks]:

@@ -15,12 +15,15 @@ import polars as pl
 
 from bayesdsl.data.cells import reals
 from bayesdsl.data.pieces import Array, Piece
+from bayesdsl.inference.batch.hybrid import Equations
 from bayesdsl.inference.batch.reals import row_summaries, without_caused_labels
+from bayesdsl.inference.continuous.solution import Unsolved
 from bayesdsl.inference.engine import Engine
-from bayesdsl.learning.cases import Cases
+from bayesdsl.learning.cases import Cases, case_numbers
 from bayesdsl.learning.prediction import Remarks, RowTask, best_states
 from bayesdsl.model.conditionals import Conditional, Parametric, Table
 from bayesdsl.model.distributions.normal import Normal
+from bayesdsl.model.hybrid import as_hybrid
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import natural_log
 from bayesdsl.model.variables import Variable
@@ -98,7 +101,9 @@ class Scorer(RowTask):
                 gains = np.where(own > _UNDERFLOW, np.log(chances.max(axis=1) / own), np.nan)
             guesses = np.where(better < 0, np.nan, better)
         else:
-            _, guesses, gains, _ = row_summaries(engine, name, others, self.evidence, (), values)
+            found = None if self.evidence.variables else _among_normals(engine.network, name, cases)
+            found = found or row_summaries(engine, name, others, self.evidence, (), values)[1:3]
+            guesses, gains = found
             is_real = variable.kind == "real"
             better = guesses if is_real else np.nan_to_num(guesses.round(), nan=-1).astype(int)
         if (rows := np.isnan(gains)).any():
@@ -148,6 +153,29 @@ def _blanket(network: Network, name: str) -> tuple[Network, set[str]]:
     needed = outer | {child for child in network.children[name] if network.children[child]}
     tables |= {parent: _flat(network.variables[parent]) for parent in sorted(outer)}
     return Network({n: network.variables[n] for n in tables}, tables), needed
+
+
+def _among_normals(network: Network, name: str, cases: Cases) -> tuple[Array, Array] | None:
+    """The mean of a real, and the gain, if all tables that mention it are known normal lines."""
+    pull, precision = np.zeros(cases.size), np.zeros(1)
+    for child in (name, *network.children[name]):
+        table = as_hybrid(network.conditionals[child]) if child in network.reals else None
+        if not table or not all(cases.known(n).all() for n in {*table.parents, child} - {name}):
+            return None
+        try:
+            members, weights, constants = Equations.of(child, table)
+        except Unsolved:
+            return None
+        labels = [cases.values[parent] for parent in table.finite_parents]
+        sizes = list(filter(None, table.parent_sizes))
+        at = case_numbers(labels, sizes, cases.size) if labels else 0
+        slopes = {n: column.take(at) for n, column in zip(members, weights.T, strict=True)}
+        own = slopes.pop(name)
+        pull += own * (constants.take(at) - sum(s * cases.values[n] for n, s in slopes.items()))
+        precision = precision + own * own
+    means = pull / precision
+    with np.errstate(over="ignore"):
+        return means, precision / 2 * (cases.values[name] - means) ** 2
 
 
 def _flat(variable: Variable) -> Conditional:

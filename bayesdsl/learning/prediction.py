@@ -110,6 +110,9 @@ class RowTask(ABC):
         if not self.columns and (others or self.target_column is None):
             if data.header.looks_like_data:
                 raise no_header(data.name, data.header.names)
+            for name in matched_names(engine.network.sequences, data.header.names):
+                message = f"each row is a case of its own here, and {spell_name(name)} has steps"
+                raise error("wrong-kind", message, hint="a series is read by  observe ... from")
             subject = "the model" if target is None else spell_name(target)
             raise error(
                 "unknown-column",

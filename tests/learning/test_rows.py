@@ -334,3 +334,18 @@ def test_values_without_a_type_stay_what_they_are():
     assert list(map(type, first.values())) == [int] * 3
     with pytest.raises(BayesError, match="beyond Int8"):
         model.impute(pl.DataFrame({"x": [100], "y": [None]}, {"x": pl.Int8, "y": pl.Int8}))
+
+
+def test_rounded_fills_are_named():
+    frame = pl.DataFrame({"x": [None, 12], "y": [41.0, None]})
+    with pytest.warns(BayesWarning, match="the fills of x are rounded"):
+        assert bayesdsl.loads(LINE).impute(frame).rows() == [(11, 41.0), (12, 37.0)]
+
+
+def test_a_complete_row_is_scored_as_by_the_general_method():
+    """An observation that says nothing takes the rows off the short way through the tables."""
+    model = bayesdsl.loads(MIXED + "var coin; P(coin) = 0.5")
+    frame = model.sample(200, seed=0).drop("coin")
+    short, general = model.score(frame), model.score(frame, given={"coin": True})
+    assert set(short["surprising"]) >= {"x", "y", "z"}
+    assert short.drop("log_likelihood").equals(general.drop("log_likelihood"))

@@ -57,7 +57,7 @@ class _Likelihoods(Emission):
         return 0
 
 
-class _Equations(NamedTuple):
+class Equations(NamedTuple):
     """For each case, `weights` times the `reals`, less the constant, is a standard normal."""
 
     reals: tuple[str, ...]
@@ -66,7 +66,7 @@ class _Equations(NamedTuple):
 
     @staticmethod
     @lru_cache(256)
-    def of(name: str, table: Hybrid) -> _Equations:
+    def of(name: str, table: Hybrid) -> Equations:
         parents, forms = table.numeric_parents, list(map(equation, table.laws))
         rows: list[list[Any]] = [
             [*(-f.weights.get(p, 0) for p in parents), 1, f.constant, f.variance] for f in forms
@@ -75,7 +75,7 @@ class _Equations(NamedTuple):
         if not numbers[:, -1].all():
             raise Unsolved
         numbers /= np.sqrt(numbers[:, -1:])
-        return _Equations((*parents, name), numbers[:, :-2], numbers[:, -2])
+        return Equations((*parents, name), numbers[:, :-2], numbers[:, -2])
 
 
 class Completion(NamedTuple):
@@ -176,7 +176,7 @@ class HybridRows:
         self._variables = {n: v for n, v in network.variables.items() if n in ancestors}
         self._plain: dict[str, Conditional] = {n: network.conditionals[n] for n in self._variables}
         self._tables = {n: t for n, t in self._plain.items() if isinstance(t, Hybrid)}
-        self._equations: dict[str, _Equations] = {}
+        self._equations: dict[str, Equations] = {}
         for name in dict.fromkeys(p for t in self._tables.values() for p in t.numeric_parents):
             if name not in network.reals:
                 raise Unsolved
@@ -185,7 +185,7 @@ class HybridRows:
                 self._tables[name] = as_hybrid(table)  # type: ignore[assignment]
         for name, table in self._tables.items():
             if not all(isinstance(law, Chances) for law in table.laws):
-                self._equations[name] = _Equations.of(name, table)
+                self._equations[name] = Equations.of(name, table)
         self.needs = {
             name: [p for p in table.numeric_parents if not self._equations.keys() >= {name, p}]
             for name, table in self._tables.items()
