@@ -21,6 +21,10 @@ from bayesdsl.extras import require
 from bayesdsl.model.names import spell_name, spell_state
 from bayesdsl.model.numbers import label_value
 from bayesdsl.model.values import folded, label_of
+from bayesdsl.runtime.learning_options import labels_of
+from bayesdsl.runtime.workspace import text_source
+from bayesdsl.syntax.ast import Declaration, name_of
+from bayesdsl.syntax.parser import parse
 
 require("sklearn", "sklearn", "the scikit-learn estimator")
 
@@ -68,7 +72,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> BayesClassifier:
         """A row with the weight n counts as n rows."""
-        return self._learn(X, y, sample_weight, None, is_first=True)
+        return self._learn(X, y, sample_weight, None, is_whole=True)
 
     @available_if(lambda self: self.method != "classifier" and self.words != "tfidf")  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -85,11 +89,12 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         is_first = not hasattr(self, "model_")
         if not (is_first or classes is None or np.array_equal(np.unique(classes), self.classes_)):
             raise ValueError(f"classes is not the same as on the first call: {self.classes_}")
-        return self._learn(X, y, sample_weight, classes, is_first=is_first)
+        return self._learn(X, y, sample_weight, classes, is_whole=False)
 
     def _learn(
-        self, X: Any, y: Any, weighing: ArrayLike | None, classes: Any, *, is_first: bool
+        self, X: Any, y: Any, weighing: ArrayLike | None, classes: Any, *, is_whole: bool
     ) -> BayesClassifier:
+        is_first = is_whole or not hasattr(self, "model_")
         wanted = str(getattr(y, "name", None) or "class")
         y = validate_data(clone(self), y=y)  # On this one, that would forget the columns' names.
         frame = self._frame(X, reset=is_first)
@@ -109,6 +114,8 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options["definitions"] += (
             f"\nvar {spell_name(name)}: {{{', '.join(map(spell_state, states))}}}"
         )
+        if is_first and not is_whole:
+            options["definitions"] += "".join(self._constants(frame))
         if self.prior is not None:
             spelt = dict(zip(known.tolist(), states, strict=True))
             options["prior"] = {spelt.get(key, key): weight for key, weight in self.prior.items()}
@@ -116,13 +123,24 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             options = {key: options[key] for key in ("smoothing", "missing", "ignore", "seed")}
             options["update"] = self.model_
         with _as_value_error():
-            frame = _with_column(frame, name, np.array(states)[np.searchsorted(known, y)])
+            frame = _with_column(frame, name, pl.Series(states).gather(np.searchsorted(known, y)))
             model = learn(_with_column(frame, weight, weights), name, weight=weight, **options)
         # A copy does not hold on to the rows.
         self.model_: Model = deepcopy(model)
         self.target_: str = name
         self.classes_: Array = known
         return self
+
+    def _constants(self, frame: Any) -> Iterator[str]:
+        """`var` lines for the columns that have one value so far, which `learn` would leave out."""
+        lines = [s for s in parse(text_source(self.definitions))[0] if isinstance(s, Declaration)]
+        names = [name_of(name).text for line in lines for name in line.names]
+        taken = set(map(name_key, (*names, *labels_of(self.ignore))))
+        for column in polars_frame(frame):
+            if name_key(column.name) not in taken and column.dtype != pl.Object:
+                kind = "real" if column.dtype.is_numeric() else "category"
+                if column.drop_nulls().n_unique() == 1:
+                    yield f"\nvar {spell_name(column.name)}: {kind}"
 
     def predict_proba(self, X: Any) -> Array:
         answers = self._answers(X)
@@ -188,10 +206,10 @@ def _states(classes: Array, missing: Iterable[object] | None) -> list[str]:
     return labels if is_clear else [f"class {at}" for at in range(len(labels))]
 
 
-def _with_column(frame: Any, name: str, values: Array) -> Any:
+def _with_column(frame: Any, name: str, values: Array | pl.Series) -> Any:
     if isinstance(frame, pl.DataFrame):
         return frame.with_columns(pl.Series(name, values))
-    return frame.assign(**{name: values})
+    return frame.assign(**{name: np.asarray(values)})
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from bayesdsl.render.blocks import excerpt
 from bayesdsl.render.network_picture import ArrowStyle, Box, Picture
 from bayesdsl.render.numbers import decimal_text
 from bayesdsl.results.arrows import share_text
+from bayesdsl.runtime.counts import findings_of
 from bayesdsl.runtime.state import State
 
 MAX_BOXES, MAX_ARROWS = 2000, 4000
@@ -115,7 +116,8 @@ def picture_of(state: State, chosen: Collection[str]) -> Picture:
     for name in () if chosen else filter(shown.__contains__, scope.plates):
         plates.setdefault(" × ".join(map(indices_text, scope.plates[name])), []).append(name)
     rows = [[name for name in row if name in arrows] for row in rows]
-    learned = [a for each in state.program.draft.findings for a in each.arrows]
+    findings = findings_of(state.program.draft, state.program.definitions)
+    learned = [arrow for each in findings for arrow in each.arrows]
     learned = [arrow for arrow in learned if arrow.parent in shown.get(arrow.child, ())]
     if any(arrow.strength is not None for arrow in learned):
         caption.append("share of resamples with the link (and of those, with this direction)")

@@ -87,7 +87,7 @@ class Session:
     def _repr_html_(self) -> str:
         from bayesdsl.interpreter.commands.show import overview
 
-        return overview(self.program.draft)._repr_html_()
+        return overview(self.program)._repr_html_()
 
     @property
     def _now(self) -> Snapshot:

@@ -21,7 +21,7 @@ def clause_values(
             message = f"{command.keyword} takes no {'option ' * is_option}{name}"
             if similar := nearest(name, known):
                 raise misspelt("bad-option", message, clause.name.span, "did you mean", similar)
-            hint = f"it takes {listing(known, 'or')}" if known else "remove it"
+            hint = f"it takes {listing(known, 'or', most=len(known))}" if known else "remove it"
             raise error("bad-option", message, clause.name.span, hint)
         if values.setdefault(name, clause.value) is not clause.value:
             raise error("bad-option", f"{name} is given twice", clause.span, "remove one")

@@ -13,7 +13,6 @@ from bayesdsl.model.references import declared_name
 from bayesdsl.syntax import ast
 
 if TYPE_CHECKING:
-    from bayesdsl.learning.equivalence import Findings
     from bayesdsl.model.credal import Facts
 
 
@@ -47,8 +46,6 @@ class Draft:
     facts: Facts | None = None
     learned: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What each `learn` remembers of a variable: see `runtime/counts.py`."""
-    findings: list[Findings] = field(default_factory=list)
-    """How sure each `learn network` is of its arrows."""
     superseded: set[Span] = field(default_factory=set)
     """The places of rows that an update has replaced, and of `var` lines that lack its states."""
 

@@ -67,7 +67,7 @@ def mechanism_of(draft: Draft, network: Network, name: str, reached: Set[str]) -
     conditional, statements = network.conditionals[name], definition_of(draft, name)
     if isinstance(conditional, UrnDraw):
         return None
-    if _is_function(conditional) or any(getattr(each, "formula", None) for each in statements):
+    if is_function(conditional) or any(getattr(each, "formula", None) for each in statements):
         return Mechanism(conditional)
     reader = _MechanismReader(draft, network, name, reached)
     rows = [each for each in statements if isinstance(each, ast.Row) and each.head.name.text == "P"]
@@ -88,7 +88,7 @@ def _formula_of(rules: Sequence[Rule]) -> Term | None:
     return combine("select", [combine("+", [_ZERO, *places]), *(term for _, term in terms)])
 
 
-def _is_function(conditional: Conditional) -> bool:
+def is_function(conditional: Conditional) -> bool:
     if isinstance(conditional, Hybrid):
         return all(isinstance(law, Formula) for law in conditional.written_laws)
     if isinstance(conditional, Rules):

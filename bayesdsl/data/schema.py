@@ -20,7 +20,7 @@ from bayesdsl.model.values import folded, label_of, numeral_in
 from bayesdsl.model.variables import BOOLEAN, Variable
 
 MOST_CODES = 10
-_ROWS_PER_CODE = 5
+ROWS_PER_CODE = 5
 _MANY_STATES = 30
 IDENTIFIER_NAME = re.compile(
     r"(?i:(?:.*[\s_.-])?(?:id|no|nr)\.?|index|key|row(?:[\s_.]?(?:names?|num(?:ber)?))?|#"
@@ -105,7 +105,7 @@ def _are_strays(name: str, profile: Profile) -> bool:
 
 
 def _are_codes(different: int, rows: int) -> bool:
-    return different <= MOST_CODES and rows >= (3 if different == 2 else _ROWS_PER_CODE * different)
+    return different <= MOST_CODES and rows >= (3 if different == 2 else ROWS_PER_CODE * different)
 
 
 def _numeric(name: str, profile: Profile, set_aside: int, file: str) -> Verdict:
@@ -179,7 +179,7 @@ def _labels(name: str, profile: Profile, kind: Kind | None) -> Verdict:
         return Verdict(None, "a different value in most rows")
     variable, remarks = _category(name, profile.values, kind)
     size = len(variable.states)
-    if size > _MANY_STATES and profile.known < _ROWS_PER_CODE * size:
+    if size > _MANY_STATES and profile.known < ROWS_PER_CODE * size:
         remarks += (
             f"{spell_name(name)} has {size:,} states in {profile.known:,} rows, so chance may pass "
             f"for evidence; to leave it out, write  with ignore = {{{spell_name(name)}}}",

@@ -140,7 +140,7 @@ def _blocks(result: Result, inputs: Inputs, digits: int) -> list[Block]:
 
 def _model(start: State, digits: int) -> Iterator[str]:
     """The variables and, where Graphviz is there and a page has room, the network."""
-    summary = overview(start.program.draft)
+    summary = overview(start.program)
     if not summary.entries:
         return
     blocks = replace(summary, gaps=()).layout(digits)

@@ -20,7 +20,7 @@ import polars as pl
 
 from bayesdsl.data.cells import ranges_of, reals, values_of
 from bayesdsl.data.pieces import Array, Piece
-from bayesdsl.data.schema import IDENTIFIER_NAME, MOST_CODES, with_labels
+from bayesdsl.data.schema import IDENTIFIER_NAME, MOST_CODES, ROWS_PER_CODE, with_labels
 from bayesdsl.data.source import Data
 from bayesdsl.data.spelling import matched_names
 from bayesdsl.diagnostics import BayesError, Diagnostic, caveat, error, listing, note
@@ -33,6 +33,7 @@ from bayesdsl.learning.parameters import EngineSettings, Fit, Structure, fit_of
 from bayesdsl.learning.regression import Regression
 from bayesdsl.learning.statistics import Moments, StateCounts, Statistic, WordCounts
 from bayesdsl.model.conditionals import Conditional, Discrete, Table
+from bayesdsl.model.distributions.counts import Poisson
 from bayesdsl.model.distributions.normal import Normal
 from bayesdsl.model.hybrid import Draw, as_hybrid
 from bayesdsl.model.names import spell_name, spell_state
@@ -68,6 +69,8 @@ def records_of_fit(learner: Learner, fit: Fit, names: Collection[str]) -> dict[s
             is_text = isinstance(statistic, WordCounts)  # Its table has the rest.
             record["counts"] = {"support": statistic.support} if is_text else vars(statistic)
         records[name] = {key: value for key, value in record.items() if value not in (None, False)}
+    if fit.findings and records:
+        records[next(reversed(records))]["findings"] = fit.findings
     return records
 
 
@@ -178,7 +181,7 @@ class TableUpdate:
         seen = range_moments(self._records, network)
         for name, record in records.items():
             old = self._records[name]
-            record |= {key: old[key] for key in ("method", "open", "em") if key in old}
+            record |= {key: old[key] for key in ("method", "open", "em", "findings") if key in old}
             if "hidden" not in old:
                 record.pop("hidden", None)
             if name in seen:
@@ -192,7 +195,7 @@ class TableUpdate:
         tables, statistics = self._network.conditionals, {}
         for name, record in self._records.items():
             try:
-                statistics[name] = _statistic(record, tables[name], variables)
+                statistics[name] = _statistic(record, self._network, variables)
             except _DAMAGE:
                 raise _changed(name) from None
         return Structure(
@@ -218,7 +221,9 @@ class TableUpdate:
                 made = fit_of(own, {name: structure.earlier[name]}).network.conditionals[name]
                 tables = made, self._network.conditionals[name]
                 ours, theirs = (_numbers(table, own.parents[name]) for table in tables)
-                is_same = np.allclose(ours, theirs, rtol=1e-6, atol=1e-12 * abs(ours).max())
+                # On another machine, least squares may round differently.
+                slack = 1e-7 if record["kind"] == "line" else 1e-12
+                is_same = np.allclose(ours, theirs, rtol=slack, atol=1e-12 * abs(ours).max())
             except _DAMAGE:
                 is_same = False
             if not is_same:
@@ -237,6 +242,11 @@ class TableUpdate:
                 is_doubtful = variable.values and len(variable.states) > MOST_CODES
                 more = f"; if it is a measurement, start again with  var {spell_name(name)}: real"
                 yield caveat(text + more) if is_doubtful else note(text)
+        for name in map(spell_name, filter(self._may_be_codes, self.columns)):
+            yield caveat(
+                f"{name} stays a measurement, though it has few different numbers; "
+                f"for labels, start again with  var {name}: category"
+            )
         if any(record.get("method") == "network" for record in records.values()):
             yield caveat("the arrows stay as they were; a search on all the rows may find others")
         if inferred := [name for name, record in records.items() if record.get("em")]:
@@ -248,6 +258,17 @@ class TableUpdate:
             yield caveat(f"not updated, as counts cannot give such a table: {names(self._fixed)}")
         if spare := [column for column in self._spare if not IDENTIFIER_NAME.fullmatch(column)]:
             yield caveat(f"left out, as an update adds no variable: {names(spare)}")
+
+    def _may_be_codes(self, name: str) -> bool:
+        """Whether a column may have become a measurement only because its first rows were few."""
+        record = self._records.get(name, {})
+        if not record.get("open") or name not in self._network.reals:
+            return False
+        if sum(record["counts"]["support"]) >= ROWS_PER_CODE * MOST_CODES:
+            return False
+        read = partial(_first_numbers, self.columns[name], self._options.missing)
+        seen = np.concatenate(list(self._data.map(read)))
+        return 0 < len(np.unique(seen)) <= min(MOST_CODES, len(seen) / 2)
 
 
 def _changed(name: str) -> BayesError:
@@ -269,15 +290,21 @@ def _new_labels(
     return found
 
 
-def _statistic(record: Record, table: Conditional, variables: Mapping[str, Variable]) -> Statistic:
+def _first_numbers(column: str, missing: Missing, piece: Piece) -> Array:
+    numbers = reals(piece.columns[column], missing)[0]
+    return np.asarray(numbers[~np.isnan(numbers)][:1000])
+
+
+def _statistic(record: Record, network: Network, variables: Mapping[str, Variable]) -> Statistic:
     """With zeros for the states that the record lacks."""
+    table = network.conditionals[record["variable"]]
     axes = {name: states for name, states in record["axes"].items() if states}
-    places = [[variables[name].positions[s] for s in states] for name, states in axes.items()]
     sizes = [len(variables[name].states) for name in axes]
     if not set(table.parents) <= variables.keys() & record["axes"].keys():
         raise ValueError
 
-    def spread(cells: Any, is_whole: bool = False) -> Array:
+    def spread(cells: Any, is_whole: bool = False, axes: Record = axes) -> Array:
+        places = [[variables[name].positions[s] for s in states] for name, states in axes.items()]
         array = np.asarray(cells, dtype=None if is_whole else float)
         rest = array.shape[2 if is_whole else 1 :]
         if not np.isfinite(array).all():
@@ -290,7 +317,10 @@ def _statistic(record: Record, table: Conditional, variables: Mapping[str, Varia
     if isinstance(table, Text):
         if table.parents != tuple(axes) or table.weighting == "tfidf":
             raise ValueError
-        words, weights = pl.Series(table.words, dtype=pl.String), spread(table.weights.T).T
+        # The words are counted in the table itself, where the states may have another order.
+        own = {name: network.variables[name].states for name in axes}
+        words = pl.Series(table.words, dtype=pl.String)
+        weights = spread(table.weights.T, axes=own).T
         return WordCounts(table.weighting, words, weights, spread(counts["support"]))
     kind = _KINDS[record["kind"]]
     arrays: list[Any] = [spread(counts[each.name], kind is StateCounts) for each in fields(kind)]
@@ -301,13 +331,13 @@ def _numbers(table: Conditional, parents: Sequence[str]) -> Array:
     """The parameters of a table, with an axis for each finite parent in this order."""
     rows: Any
     if isinstance(table, Text):
-        return np.array([table.weights.sum()])
+        return np.array([table.smoothing, *(() if table.texts is None else table.texts)])
     if isinstance(table, Discrete):
         rows = table.array if isinstance(table, Table) else list(map(table.row, table.cases()))
     else:
         rows = []
         for law in getattr(as_hybrid(table), "laws", ()):
-            is_poisson = isinstance(law, Draw) and law.family is not Normal
+            is_poisson = isinstance(law, Draw) and law.family is Poisson
             line = equation(Draw(Normal, law.terms * 2) if is_poisson else law)
             slopes = [line.weights.get(parent, 0) for parent in parents]
             rows.append([line.constant, float(line.variance) ** 0.5, *slopes])

@@ -14,6 +14,7 @@ from typing import Any
 
 from bayesdsl.checker.draft import Draft
 from bayesdsl.diagnostics import Source
+from bayesdsl.learning.equivalence import Findings, LearnedArrow
 from bayesdsl.syntax import ast
 
 RECORD = re.compile(r'^# learned: (\{"variable": .*\})\s*?$', re.MULTILINE)
@@ -26,6 +27,25 @@ def records_of(draft: Draft, definitions: Iterable[ast.Statement]) -> dict[str, 
         records |= _records_in(source)
     written = {name: record for name, record in records.items() if name in draft.statements}
     return written | draft.learned
+
+
+def findings_of(draft: Draft, definitions: Iterable[ast.Statement]) -> Iterator[Findings]:
+    """How sure each `learn network` was, unless its arrows have been edited since."""
+    records = records_of(draft, definitions)
+    for record in records.values():
+        with suppress(LookupError, TypeError, ValueError):
+            arrows, rivals, resamples = record["findings"]
+            own, others = (tuple(map(_arrow, each)) for each in (arrows, rivals))
+            names = records.keys() & {name for arrow in own for name in arrow[:2]}
+            drawn = {(p, name) for name in names for p in draft.conditionals[name].parents}
+            if drawn == {arrow[:2] for arrow in own}:
+                yield Findings(own, others, int(resamples))
+
+
+def _arrow(fields: list[Any]) -> LearnedArrow:
+    parent, child, compelled, stated, *shares = fields
+    strength, direction = (None if x is None else min(max(0.0, x), 1.0) for x in shares)
+    return LearnedArrow(str(parent), str(child), bool(compelled), bool(stated), strength, direction)
 
 
 @lru_cache(8)

@@ -10,18 +10,16 @@ from pathlib import Path
 from bayesdsl.checker.clauses import clause_values
 from bayesdsl.checker.declarations import Declarations
 from bayesdsl.checker.draft import Draft
+from bayesdsl.checker.mechanisms import is_function
 from bayesdsl.checker.scope import NotYetResolved
 from bayesdsl.checker.sequences import usable_network
 from bayesdsl.checker.usable import declared_parents, gaps_behind
 from bayesdsl.data.survey import lone_variable
 from bayesdsl.diagnostics import Diagnostic, caveat, error
-from bayesdsl.learning.equivalence import Findings
 from bayesdsl.learning.learner import Learner
 from bayesdsl.learning.options import Options
 from bayesdsl.learning.parameters import Structure
 from bayesdsl.learning.updating import Record, TableUpdate, records_of_fit
-from bayesdsl.model.conditionals import Conditional, Deterministic
-from bayesdsl.model.hybrid import Formula, Hybrid
 from bayesdsl.model.names import spell_name
 from bayesdsl.model.network import Network, reachable
 from bayesdsl.model.references import Lagged, declared_name
@@ -156,7 +154,8 @@ def _mark_hidden(draft: Draft, learned: Collection[str], measured: set[str]) -> 
     guessed.update(*(parents.get(name, ()) for name in tuple(guessed)))
     if guessed <= measured:
         return
-    formulas = {declared_name(n) for n, c in draft.conditionals.items() if _is_formula(c)}
+    written = (name for name in draft.conditionals if name not in learned)
+    formulas = {declared_name(n) for n in written if is_function(draft.conditionals[n])}
     while found := {name for name in formulas - measured if parents[name] <= measured}:
         measured |= found
     unseen = [name for name in parents if name not in measured and name not in draft.imported]
@@ -167,12 +166,6 @@ def _mark_hidden(draft: Draft, learned: Collection[str], measured: set[str]) -> 
         for name in group.keys() & hidden:
             if group[name].is_hidden is None:
                 group[name] = replace(group[name], is_hidden=True)
-
-
-def _is_formula(conditional: Conditional) -> bool:
-    if isinstance(conditional, Hybrid):
-        return all(isinstance(law, Formula) for law in conditional.laws)
-    return type(conditional) is Deterministic
 
 
 def _decisions_taken(training: Training, draft: Draft) -> dict[str, tuple[str, ...]]:
@@ -274,16 +267,15 @@ def _fit(
     key = (learner, *structure.graph.items(), *variables, known)
     fresh: list[Diagnostic] = []
 
-    def fitted() -> tuple[Network, dict[str, Record], Findings | None]:
+    def fitted() -> tuple[Network, dict[str, Record]]:
         fit = learner.fit(training.given, resources_of(settings))
         fresh.extend(fit.notes)
         records = records_of_fit(learner, fit, structure.parents)
         if learner.held_out is None and not learner.options.folds:
             learner.data.release()
-        return fit.network, records, fit.findings
+        return fit.network, records
 
-    network, records, findings = training.cache.kept(key, fitted)
-    draft.findings += filter(None, [findings])
+    network, records = training.cache.kept(key, fitted)
     draft.learned |= records
     for note in fresh:
         draft.report.add(note)

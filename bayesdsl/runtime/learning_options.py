@@ -79,6 +79,8 @@ def options_of(values: Mapping[str, ast.Expression], scope: Scope, base: Options
 
 
 def _number(node: ast.Expression, scope: Scope) -> Fraction:
+    if isinstance(node, ast.Name) and node.text in ("true", "false"):
+        raise error("bad-option", f"this option is a number, not {node.text}")
     value = Lowering(scope).constant(node)
     return value if isinstance(value, Fraction) else as_written(to_float(value))
 

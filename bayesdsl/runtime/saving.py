@@ -11,7 +11,7 @@ from bayesdsl.checker.domains import with_options
 from bayesdsl.diagnostics import BayesError, Span, listing
 from bayesdsl.formats import write_lines, write_model
 from bayesdsl.formats.bayes import Writer, options_text, with_states
-from bayesdsl.model.names import is_plain_name, quoted
+from bayesdsl.model.names import is_plain_name, quoted, spell_name
 from bayesdsl.model.network import Network, Template
 from bayesdsl.model.numbers import number_label
 from bayesdsl.model.references import declared_name
@@ -95,8 +95,9 @@ def _with_hidden(program: Program, written: ast.Declaration) -> str:
 
 
 def _declaration(program: Program, written: ast.Declaration) -> str:
-    """A `var` line, with the states and the markers for gaps that `learn` has added to it."""
+    """A `var` line, with the states, parents and markers for gaps that `learn` has added to it."""
     scope, groups, domain = program.scope, dict[str, list[str]](), written.domain
+    draft = program.draft
     last = (written.parents or [domain or written.formula or written.names[-1]])[-1]
     whole = written.span._replace(start=written.names[-1].span.end, end=last.span.end)
     for node in written.names:
@@ -105,9 +106,14 @@ def _declaration(program: Program, written: ast.Declaration) -> str:
         if isinstance(domain, ast.Name) and domain.text == "category":
             states = ", ".join(s if is_plain_name(s) else quoted(s) for s in variable.states)
             rest = f": {{{states}}}{whole._replace(start=domain.span.end).text}"
-        elif scope.places[name] in program.draft.superseded:
+        elif scope.places[name] in draft.superseded:
             after = whole._replace(start=domain.span.end) if domain else whole
             rest = with_states("", variable) + after.text
+        if written.parents and name in draft.learned and name in draft.conditionals:
+            # `learn` gives the class to a feature that has other parents too.
+            stated = draft.stated_parents[name]
+            added = [p for p in draft.conditionals[name].parents if p not in stated]
+            rest += "".join(f", {spell_name(parent)}" for parent in added)
         groups.setdefault(rest + options_text(variable), []).append(node.span.text)
     if list(groups) == [whole.text + options_text(with_options(Variable(""), written.options))]:
         return written.span.text

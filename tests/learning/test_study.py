@@ -291,3 +291,14 @@ def test_the_study_of_clgaussian(corpus, folder):
     truth = {"AD", "HD", "BE", "DE", "BF", "CF", "AG", "DG", "EG", "FG"}
     assert set(map("".join, found)) == truth
     assert all(arrow["strength"] >= 0.9 and arrow["compelled"] for arrow in found.values())
+
+
+def test_strengths_are_saved_and_an_edit_of_the_arrows_drops_them(chain):
+    model = chain.model('learn network from "d.csv" with bootstrap = 3, require = {a -> b}')
+    model.save(chain.path / "m.bayes")
+    assert shown(model)["a", "b"]["strength"] == 1
+    for copy in (pickle.loads(pickle.dumps(model)), chain.model('import "m.bayes"')):
+        assert shown(copy) == shown(model)
+    lines = [line for line in chain.read("m.bayes").split("\n") if not line.startswith("P(c")]
+    changed = chain.model("\n".join([*lines, "P(c) = 0.5"]))
+    assert "arrows" not in changed.run("show")[0].to_json()

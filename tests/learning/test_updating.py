@@ -1,6 +1,7 @@
 """`update` and `partial_fit`: two halves give what the whole gives, or say why not."""
 
 import pickle
+import re
 import warnings
 from fractions import Fraction
 
@@ -164,3 +165,58 @@ def test_partial_fit_gives_what_fit_gives():
     with pytest.raises(ValueError, match="not among the classes"):
         parts.partial_fit(features[:1], ["other"])
     assert not hasattr(estimator("classifier"), "partial_fit")
+
+
+def edited(folder, old, new):
+    """The first half, saved, edited, and updated with the second."""
+    frame = rows().drop("colour", "y")
+    frame = frame.with_columns(pl.col("kind").replace("a", "m"), pl.col("x") + 1e9)
+    options = {"definitions": "var n: count\nvar text: text", "words": "presence"}
+    bayesdsl.learn(frame[:60], "kind", **options).save(folder / "m.bayes")
+    text, count = re.subn(old, new, (folder / "m.bayes").read_text(), count=1)
+    assert count
+    updated = bayesdsl.learn(frame[60:], update=bayesdsl.loads(text))
+    return logs(updated, frame), logs(bayesdsl.learn(frame, "kind", **options), frame)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("smoothing: 1", "smoothing: 5"),
+        (r"texts: \d+", "texts: 500"),
+        (r"normal\(10\d+", "normal(1001000100"),
+    ],
+)
+def test_no_edit_of_a_table_is_overruled(tmp_path, old, new):
+    with pytest.raises(BayesError, match="saved counts"):
+        edited(tmp_path, old, new)
+
+
+def test_states_may_be_put_in_another_order(tmp_path):
+    updated, whole = edited(tmp_path, "{m, z}", "{z, m}")
+    assert updated == pytest.approx(whole)
+
+
+def test_a_feature_with_stated_parents_is_saved_with_its_class():
+    frame = rows().select("kind", "x", "y")
+    model = bayesdsl.learn(frame, "kind", definitions="var x: real\nvar y: real given x")
+    assert logs(pickle.loads(pickle.dumps(model)), frame) == pytest.approx(logs(model, frame))
+
+
+def test_an_update_tells_of_a_measurement_that_all_the_rows_would_make_labels():
+    frame = pl.DataFrame({"kind": ["a", "b"] * 30, "stars": [1, 2, 3, 4, 5] * 12})
+    assert bayesdsl.learn(frame, "kind").states("stars")
+    with pytest.warns(BayesWarning, match="var stars: category"):
+        bayesdsl.learn(frame[8:], update=bayesdsl.learn(frame[:8], "kind"))
+
+
+def test_partial_fit_takes_rows_one_by_one():
+    pytest.importorskip("sklearn")
+    from bayesdsl.estimator import BayesClassifier
+
+    features, classes = rows(12).select("colour", "x"), ["p", "q"] * 6
+    stream = BayesClassifier()
+    for at in range(12):
+        stream.partial_fit(features[at], classes[at : at + 1], classes=["p", "q"])
+    whole = BayesClassifier().fit(features, classes)
+    assert stream.predict_proba(features) == pytest.approx(whole.predict_proba(features))

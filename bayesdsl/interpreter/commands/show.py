@@ -16,6 +16,8 @@ from bayesdsl.model.hybrid import Hybrid
 from bayesdsl.model.references import Lagged, Step, declared_name, step_number
 from bayesdsl.results.overview import Overview, VariableSummary
 from bayesdsl.results.tables import Tables, VariableTable
+from bayesdsl.runtime.counts import findings_of
+from bayesdsl.runtime.program import Program
 from bayesdsl.syntax import ast
 from bayesdsl.syntax.printer import expression_text
 
@@ -25,11 +27,12 @@ def prepare(context: Context) -> Action:
     found = each(lambda node: _names(context, node), context.command.arguments)
     names = list(dict.fromkeys(name for names in found for name in names))
     if not names:
-        return lambda state: overview(state.program.draft)
+        return lambda state: overview(state.program)
     return lambda state: _tables(state.program.draft, names)
 
 
-def overview(draft: Draft) -> Overview:
+def overview(program: Program) -> Overview:
+    draft = program.draft
     scope, by_name = draft.scope, _tables_by_name(draft)
 
     def entry(name: str) -> VariableSummary:
@@ -54,7 +57,7 @@ def overview(draft: Draft) -> Overview:
         tuple(filter(None, map(scope.definition_text, (*scope.lists, *scope.functions)))),
         {plate: scope.plate_text(plate) for plate in scope.plates},
         facts=texts,
-        findings=tuple(draft.findings),
+        findings=tuple(findings_of(draft, program.definitions)),
     )
 
 
