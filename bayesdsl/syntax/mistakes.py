@@ -165,7 +165,7 @@ class _Mistake:
     def diagnostic(self) -> Diagnostic:
         """Gives the first explanation that fits, and whose fix gets the parser further."""
         guesses = (
-            *(self._in_diagram, self._parents_of_draw, self._misplaced_had),
+            *(self._thousands, self._in_diagram, self._parents_of_draw, self._misplaced_had),
             *(self._open_quote, self._brackets, self._wrong_bracket, self._respelling),
             *(self._bad_start, self._bar, self._reserved_word, self._missing_comma),
         )
@@ -284,15 +284,19 @@ class _Mistake:
         except (ParseFailure, BayesError):
             return None
 
+    def _thousands(self) -> Diagnostic | None:
+        """`1,250` has two readings, so neither is applied with a click."""
+        groups = re.compile(r"(?:,[0-9]{3})+\b").match(self.text, self.at)
+        if not (groups and re.search(r"(?<![\w./,])[1-9][0-9]{0,2}$", self.text[: self.at])):
+            return None
+        message, digits = "a number is written without commas", groups[0].replace(",", "")
+        whole = self._repaired(message, *groups.span(), digits)
+        if digits[3:] or self.text.startswith(".", groups.end()):
+            return whole
+        decimal = self._repaired(message, *groups.span(), f".{digits}")
+        return whole._replace(hint=f"{whole.hint}\nor, for decimals, {decimal.hint}", fix=None)
+
     def _in_diagram(self) -> Diagnostic | None:
-        thousands = re.compile(r"(?<=[0-9])(?:,[0-9]{3})+\b").match(self.text, self.at)
-        if (
-            thousands
-            and self.first_word in ("U", "utility")
-            and self.text[self.at - 2 :][:2] != " 0"
-        ):
-            digits = thousands[0].replace(",", "")
-            return self._repaired("a number is written without commas", *thousands.span(), digits)
         if re.fullmatch(r"utility *", self.text[: self.at]) and self.found == "=":
             return self._repaired("a utility needs a name", len("utility"), self.at, " payoff ")
         if self.first_word == "decision" and self.found in ("|", "~"):
