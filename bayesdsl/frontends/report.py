@@ -39,7 +39,7 @@ _IMAGE_TYPES = {".png": "image/png", ".svg": "image/svg+xml"}
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _MOST_LINES = 400
 _MEMORY_FOR_BARS = 20_000_000
-_COMMENT = re.compile(r"[ \t]*[#＃]+ ?(?:[-=*_]{3,}[ \t]*$)?(.*)")
+_COMMENT = re.compile(r"\s*[#＃]+\s?(?:[-=*_]{3,}[ \t]*$)?(.*)")
 _CODE_IN_PROSE = re.compile(r"`([^`\n]+)`")
 _ITEM = re.compile(r"([-*•]|\(?\w[.)]) ")
 _WIDE = "[\u2e80-\u9fff\uff00-\uffef]"

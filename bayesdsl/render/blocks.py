@@ -32,7 +32,13 @@ class Bar(NamedTuple):
     share: float
 
 
-Cell: TypeAlias = str | Bar
+class Sparkline(NamedTuple):
+    """A cell with the shape of a density, from the probabilities of its equal parts."""
+
+    masses: Sequence[float]
+
+
+Cell: TypeAlias = str | Bar | Sparkline
 
 
 class Grid(NamedTuple):

@@ -22,12 +22,13 @@ from bayesdsl.render.blocks import (
     Grid,
     Line,
     Paragraph,
+    Sparkline,
 )
 from bayesdsl.render.markup import escaped
-from bayesdsl.render.svg_chart import chart_html
+from bayesdsl.render.svg_chart import chart_html, sparkline_svg
 
 _MOST_ROWS = 500
-_NARROWEST_BAR, _LONGEST_UNBROKEN, _LETTERS_ON_PAPER = 7, 28, 80
+_DRAWN_CELL, _LONGEST_UNBROKEN, _LETTERS_ON_PAPER = 10, 28, 80
 
 
 @cache
@@ -136,7 +137,7 @@ def _fitting(letters: int) -> str:
 
 
 def _least_width(cell: Cell) -> int:
-    return _NARROWEST_BAR if isinstance(cell, Bar) else min(display_width(cell), _LONGEST_UNBROKEN)
+    return min(display_width(cell), _LONGEST_UNBROKEN) if isinstance(cell, str) else _DRAWN_CELL
 
 
 def _cell(tag: str, cell: Cell, align: str) -> str:
@@ -144,6 +145,8 @@ def _cell(tag: str, cell: Cell, align: str) -> str:
         width = 100 * min(max(cell.share, 0.0), 1.0)
         filled = f'<div style="width:{width:.1f}%;height:.8em;background:#3b82d6"></div>'
         return f'<td class="bayes-bar"><div style="min-width:4em">{filled}</div></td>'
+    if isinstance(cell, Sparkline):
+        return f"<td>{sparkline_svg(cell.masses)}</td>"
     is_long = display_width(cell) > _LONGEST_UNBROKEN
     style = "bayes-long" if is_long else "bayes-right" * (align == ">")
     attribute = f' class="{style}"' * bool(style)

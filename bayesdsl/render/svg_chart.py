@@ -85,6 +85,15 @@ def chart_html(plot: Plot) -> str:
     )
 
 
+def sparkline_svg(masses: Sequence[float]) -> str:
+    top = max(masses, default=0) or 1
+    steps = "".join(f"V{1 - mass / top:.2f}h1" for mass in masses)
+    return (
+        f'<svg class="bayes-sparkline" viewBox="0 0 {len(masses)} 1" preserveAspectRatio="none">'
+        f'<path d="M0 1{steps}V1"/></svg>'
+    )
+
+
 def _label(text: str) -> str:
     return escaped(shortened(text, _LONGEST_LABEL))
 

@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from bayesdsl.diagnostics import Paint, display_width, printable, unpainted
 from bayesdsl.render.blocks import Bar, Block, Cell, Grid, Line, Paragraph
+from bayesdsl.render.density_plot import sparkline
 
 BAR_WIDTH = 24
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -47,11 +48,15 @@ def _lines(block: Block, paint: Paint) -> Iterable[str]:
     return (_INDENT + printable(line) for line in block.lines)
 
 
+def _cell_text(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return printable(cell)
+    return bar_text(cell.share) if isinstance(cell, Bar) else sparkline(cell.masses)[0]
+
+
 def _grid(grid: Grid, paint: Paint) -> Iterator[str]:
     rows = [grid.header, *grid.rows] if grid.header else grid.rows
-    texts = [
-        [bar_text(c.share) if isinstance(c, Bar) else printable(c) for c in row] for row in rows
-    ]
+    texts = [list(map(_cell_text, row)) for row in rows]
     widths = [max(map(display_width, column)) for column in zip_longest(*texts, fillvalue="")]
     aligns = grid.aligns.ljust(len(widths), "<")
 

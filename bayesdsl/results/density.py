@@ -14,8 +14,8 @@ from pathlib import Path
 from bayesdsl.diagnostics import BayesError, error
 from bayesdsl.inference.continuous.solution import Density, Unsolved
 from bayesdsl.model.numbers import Number, as_written, square_root, to_float
-from bayesdsl.render.blocks import Block, Cell, Chart, Grid, Line, Plot, PlotLine
-from bayesdsl.render.density_plot import COLUMNS, Axis, density_lines, sparkline
+from bayesdsl.render.blocks import Block, Cell, Chart, Grid, Line, Plot, PlotLine, Sparkline
+from bayesdsl.render.density_plot import COLUMNS, Axis, density_lines
 from bayesdsl.render.numbers import decimal_text, equation_text, number_fields
 from bayesdsl.results import Result
 
@@ -92,7 +92,7 @@ class Summary:
     def cells(self, digits: int) -> list[Cell]:
         """A row under `HEADER`."""
         moments = ("none" if n is None else decimal_text(n, digits) for n in (self.mean, self.sd))
-        (first, last), [shape] = self.span, sparkline(self.masses)
+        (first, last), shape = self.span, Sparkline(self.masses)
         return [*moments, self.interval(digits), first, shape, last, self.density.family or ""]
 
     @property

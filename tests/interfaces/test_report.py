@@ -62,7 +62,7 @@ def points(path):
 def test_comments_are_prose_and_each_result_follows_its_command(report):
     text = """#!/usr/bin/env bayes
 # One sentence
-# on two lines.
+#\xa0on two lines.
 # ------------
 # - a point
 # - another
@@ -205,6 +205,11 @@ def test_a_density_has_its_shape_and_its_interval():
     assert (min(band)[0], max(band)[0]) == pytest.approx((-1.645, 1.645), abs=0.01)
     scale = max(y for _, y in line) / NormalDist().pdf(0)
     assert all(y == pytest.approx(scale * NormalDist().pdf(x), abs=1) for x, y in line)
+
+
+def test_a_density_in_a_table_is_drawn_too():
+    drawn = chart("x ~ uniform(0, 1)\nquery marginals(x)")
+    assert set(re.findall(r"V([\d.]+)h", drawn[0].get("d"))) == {"0.00"}
 
 
 @pytest.mark.parametrize(
