@@ -47,17 +47,17 @@ def in_ranges(name: str, values: Array, classes: Array, price: float) -> Variabl
 
 def _best_cut(counts: Array, price: float) -> int:
     """How many of these values lie below the cut; 0 if it costs more to state than it saves."""
-    if len(counts) < 2:
-        return 0
     whole = counts.sum(axis=0)
+    if len(counts) < 2 or np.count_nonzero(whole) < 2:
+        return 0
     below = counts[:-1].cumsum(axis=0)
     costs = _entropy(below) + _entropy(whole - below)
     best = int(costs.argmin())
     parts = np.array([whole, below[best], whole - below[best]])
-    kinds = np.count_nonzero(parts, axis=1)
-    spread = kinds * _entropy(parts) / parts.sum(axis=1)
+    kinds, entropies = np.count_nonzero(parts, axis=1), _entropy(parts)
+    spread = kinds * entropies / parts.sum(axis=1)
     length = math.log(whole.sum() - 1) + math.log(3 ** int(kinds[0]) - 2) - spread @ [1, -1, -1]
-    return best + 1 if _entropy(parts)[0] - costs[best] > price * length + 1e-9 else 0
+    return best + 1 if entropies[0] - costs[best] > price * length + 1e-9 else 0
 
 
 def _entropy(counts: Array) -> Array:
