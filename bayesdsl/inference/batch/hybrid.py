@@ -204,10 +204,14 @@ class HybridRows:
         for name in self._equations.keys() & rows.measurements.keys():
             gaps[name] = np.isnan(np.asarray(rows.measurements[name])[places])
         unknown = {name for name, column in gaps.items() if column.any()}
-        blocks = [
-            (tables, [n for n in self._finite_family(tables) if n in unknown])
-            for tables in self._blocks(unknown)
-        ]
+        merged: dict[object, tuple[list[str], list[str]]] = {}
+        for tables in self._blocks(unknown):
+            names = [n for n in self._finite_family(tables) if n in unknown]
+            # Lines that lack no real are solved as one, if they leave the same states open.
+            lines = self._equations.get(tables[0])
+            key = tuple(names) if lines and unknown.isdisjoint(lines.reals) else tables[0]
+            merged.setdefault(key, ([], names))[0].extend(tables)
+        blocks = list(merged.values())
         tables, open_names = max(blocks, key=lambda block: self._cases(block[1]))
         partly = [n for n in (*tables, *open_names) if n in unknown and not gaps[n].all()]
         if partly and self._cases(open_names) > _FEW_CASES:
