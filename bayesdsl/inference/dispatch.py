@@ -26,6 +26,7 @@ from bayesdsl.inference.spelling import FEW_OPERANDS, facts_of, is_long_formula,
 from bayesdsl.inference.temporal import TooWide, is_long
 from bayesdsl.inference.variable_elimination import VariableElimination
 from bayesdsl.model.evidence import NO_EVIDENCE, Evidence
+from bayesdsl.model.memory import lowering_within
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import Number
@@ -271,7 +272,14 @@ class Dispatcher:
             key = question.network, "order", targets, known.events
             network, targets, other = self._networks(key, partial(reordered, question))
             known = replace(known, events=other.events)
-            question = pool(Question(network, targets, known), self._networks)
+            with lowering_within(self.limits.max_memory):
+                question = pool(Question(network, targets, known), self._networks)
+                return self._eliminated(question, work)
+        return self._eliminated(question, work)
+
+    def _eliminated(
+        self, question: Question, work: Callable[[Strategy, Question], Answer]
+    ) -> Answer:
         is_own = question.network is self.network
         with suppress(PlanTooLarge):
             return work(self._own if is_own else self._elimination(question.network), question)

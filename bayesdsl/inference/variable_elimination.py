@@ -34,6 +34,7 @@ from bayesdsl.inference.planned_question import NO_WEIGHTS, Goal, PlannedQuestio
 from bayesdsl.inference.repeats import ChangingObservations, Parts, RepeatedQuestion
 from bayesdsl.inference.spelling import FEW_OPERANDS, reordered
 from bayesdsl.inference.sum_product import forward
+from bayesdsl.model.memory import MEMORY_LIMIT
 from bayesdsl.model.numbers import ONE, ZERO, Number
 from bayesdsl.model.question import Question, Target
 
@@ -152,10 +153,18 @@ def plan_key(goal: Goal, question: Question) -> Hashable:
 
 
 def _plan(goal: Goal, question: Question, limits: Limits) -> PlannedQuestion:
-    graph = FactorGraph(question, proportional=goal == "posterior")
-    # A long formula expands to at least eight cells for each of its operands.
-    if graph.expanded_cells > 8 * FEW_OPERANDS and (other := reordered(question)) is not question:
-        graph = FactorGraph(other, proportional=goal == "posterior")
+    # `lowering_within` would slow the first posterior of a small network.
+    before = MEMORY_LIMIT.set(limits.max_memory)
+    try:
+        graph = FactorGraph(question, proportional=goal == "posterior")
+        # A long formula expands to at least eight cells for each of its operands.
+        if (
+            graph.expanded_cells > 8 * FEW_OPERANDS
+            and (other := reordered(question)) is not question
+        ):
+            graph = FactorGraph(other, proportional=goal == "posterior")
+    finally:
+        MEMORY_LIMIT.reset(before)
     states = question.evidence.states
     goal = "joint" if goal == "posterior" else goal
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import TypeAlias, TypeVar
 
 from bayesdsl.diagnostics import error
+from bayesdsl.model.memory import MEMORY_LIMIT
 from bayesdsl.model.terms import (
     ASSOCIATIVE,
     COMPARISONS,
@@ -24,7 +25,7 @@ from bayesdsl.model.terms import (
 )
 
 MAX_BRANCHES = 1_000_000
-_MOST_OPERANDS = 8
+_MOST_OPERANDS, _BRANCH_BYTES = 8, 500
 Node = TypeVar("Node", bound=Hashable)
 Layers: TypeAlias = Sequence[Sequence[Sequence[int]]]
 
@@ -121,6 +122,7 @@ def unfold(
     A node is charged for its branches when it is made, so that too much work is refused early.
     """
     nodes, layers, branches = [start], [], 0
+    room = MEMORY_LIMIT.get() / _BRANCH_BYTES
     following_sizes = [*(size for size, _ in branchings[1:]), 0]
     for (_, branch), following_size in zip(branchings, following_sizes, strict=False):
         numbers: dict[Node, int] = {}
@@ -133,6 +135,9 @@ def unfold(
                 if row[-1] == known and following_size:
                     branches += weight(following) * following_size
             layer.append(tuple(row))
+            if branches > room:
+                message = "the separate cases of this formula need more memory than the limit"
+                raise error("too-large", message, hint="raise it with  --max-memory SIZE")
             if branches > MAX_BRANCHES:
                 raise error(
                     "too-large",
@@ -149,7 +154,10 @@ def term_diagram(term: Term) -> tuple[tuple[str, ...], Diagram, list[Value]]:
     sizes = leaf_sizes(term)
     if len(sizes) > _MOST_OPERANDS and _least_branches(term) > MAX_BRANCHES:
         message = f"a sum of {len(sizes):,} variables has too many partial sums to follow each"
-        raise error("too-large", message, hint="ask for its  E( )  and  Var( ), or use  estimate")
+        hint = "ask for its  E( )  and  Var( ), or use  estimate"
+        # Pooling, which would have answered, may have given up for want of memory.
+        more = " , or raise  --max-memory" * (MEMORY_LIMIT.get() < MAX_BRANCHES * _BRANCH_BYTES)
+        raise error("too-large", message, hint=hint + more)
 
     @lru_cache(1)
     def shared(variable: str) -> dict[int, dict[Term, Term]]:

@@ -12,6 +12,7 @@ from functools import reduce
 from itertools import product
 from typing import Any
 
+from bayesdsl.model.memory import MEMORY_LIMIT
 from bayesdsl.model.numbers import Inexact
 from bayesdsl.model.terms import (
     COMPARISONS,
@@ -24,7 +25,7 @@ from bayesdsl.model.terms import (
     calculate,
 )
 
-_MOST_COMBINATIONS = 1_000_000
+_MOST_COMBINATIONS, _VALUE_BYTES = 1_000_000, 100
 _WIDEST_SUM = 4_000_000
 _EVENTS = {*COMPARISONS, "not", "and", "or"}
 
@@ -117,6 +118,6 @@ def _sums(sets: Sequence[Collection[Any]]) -> Sequence[int] | None:
 
 
 def _case_by_case(operator: str, sets: Sequence[Collection[Any]]) -> Collection[Any]:
-    if math.prod(map(len, sets)) > _MOST_COMBINATIONS:
+    if math.prod(map(len, sets)) > min(_MOST_COMBINATIONS, MEMORY_LIMIT.get() / _VALUE_BYTES):
         raise _Unknown
     return {calculate(operator, case) for case in product(*sets)}

@@ -192,3 +192,23 @@ def test_public_networks_fit_in_little_memory(corpus, name, cap):
     assert peak < cap
     for name, row in Engine(network).marginals(names, seen).items():
         assert found[name] == pytest.approx(row, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "P(mod(a, 7) = 1 | a * b > 5000)",
+        "P(any(r[1..13]) and any(r[k] and r[k + 13] for k in 1..13))",
+    ],
+)
+@pytest.mark.slow
+def test_lowering_stops_at_the_cap(query):
+    text = """a ~ uniform(1..400); b ~ uniform(1..400); var r[]; P(r[1]) = 0.5
+    P(r[t] | r[t-1]) = 0.7; P(r[t] | not r[t-1]) = 0.3"""
+
+    def refuse():
+        with pytest.raises(BayesError, match="--max-memory"):
+            bayesdsl.loads(text, max_memory=2_000_000).run(f"query {query}")
+
+    refuse()  # This loads the modules.
+    assert peak_of(refuse)[1] < 2_000_000

@@ -33,6 +33,7 @@ from bayesdsl.inference.slicing.cutset import CutsetSearch
 from bayesdsl.inference.slicing.slices import Slices
 from bayesdsl.inference.slicing.zeros import PrunedGraph
 from bayesdsl.inference.spelling import reordered
+from bayesdsl.model.memory import lowering_within
 from bayesdsl.model.numbers import ONE, ZERO, Inexact, Number
 from bayesdsl.model.question import Question
 
@@ -49,7 +50,8 @@ class SlicedQuestion:
     """
 
     def __init__(self, question: Question, goal: Goal, limits: Limits) -> None:
-        self.graph = graph = FactorGraph(reordered(question))
+        with lowering_within(limits.max_memory):
+            self.graph = graph = FactorGraph(reordered(question))
         self._limits, states = limits, question.evidence.states
         self._table_cells = sum(math.prod(factor.shape) for factor in graph.factors)
         self._overhead = _SLICE_BYTES * len(graph.factors)

@@ -16,6 +16,7 @@ from functools import reduce
 from heapq import heapify, heappop, heappush
 from typing import Any, TypeAlias
 
+from bayesdsl.model.memory import MEMORY_LIMIT
 from bayesdsl.model.terms import Undefined, calculate
 from bayesdsl.model.weights import tallied
 
@@ -24,7 +25,7 @@ Weights: TypeAlias = dict[Any, int]
 Alike: TypeAlias = Sequence[tuple[Weights, int]]
 """Distributions, and the number of independent draws from each."""
 MAX_STEPS = 2_000_000
-_BITS_A_STEP = 4000
+_BITS_A_STEP, _STEP_BYTES = 4000, 150
 
 
 class TooMuchWork(Exception):
@@ -35,12 +36,12 @@ class Budget:
     """Counts steps of about half a microsecond, before they are taken."""
 
     def __init__(self, steps: float = MAX_STEPS) -> None:
-        self._left = steps
+        self._left, self._memory = steps, MEMORY_LIMIT.get()
 
     def spend(self, steps: float, bits: float = 0) -> None:
-        """Each step works on numbers with so many bits."""
+        """Each step works on numbers with so many bits, and at worst keeps one."""
         self._left -= steps * (1 + bits / _BITS_A_STEP)
-        if self._left < 0:
+        if self._left < 0 or steps * (_STEP_BYTES + bits / 8) > self._memory:
             raise TooMuchWork
 
 

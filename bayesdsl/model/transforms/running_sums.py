@@ -14,6 +14,7 @@ from typing import Any
 from bayesdsl.model.conditionals import Conditional
 from bayesdsl.model.formulas import defined_by, formula_of, term_of
 from bayesdsl.model.linear import linear_form, scaled
+from bayesdsl.model.memory import MEMORY_LIMIT
 from bayesdsl.model.pools.convolution import common_step
 from bayesdsl.model.references import Twin
 from bayesdsl.model.terms import COMPARISONS, Constant, Leaf, Operation, Term, combine
@@ -21,7 +22,7 @@ from bayesdsl.model.value_sets import possible_values
 
 _NARROW = 16
 _SMALL = 1000
-_MOST_STATES = 10_000_000
+_MOST_STATES, _STATE_BYTES = 10_000_000, 20
 
 
 class RunningSums:
@@ -62,7 +63,8 @@ class RunningSums:
         width = (sum(map(max, sets)) - least) // step + 1
         if bound is not None:
             width = min(width, max(0, math.floor((bound - least) / step)) + 2)
-        is_dense = width <= 4 * math.prod(map(len, sets[:64])) and width * len(parts) < _MOST_STATES
+        most = min(_MOST_STATES, MEMORY_LIMIT.get() / _STATE_BYTES)
+        is_dense = width <= 4 * math.prod(map(len, sets[:64])) and width * len(parts) < most
         if width <= _NARROW or width * len(parts) < _SMALL or not is_dense:
             return None
         counts = tuple(range(width))
