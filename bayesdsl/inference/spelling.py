@@ -61,8 +61,8 @@ def reordered(question: Question) -> Question:
     }
     events = (term for term in (*targets, *evidence.events) if not isinstance(term, str))
     terms = [term for term in (*events, *formulas.values()) if len(term.variables) > FEW_OPERANDS]
-    tables = (name for name in names if len(conditionals[name].parents) <= FEW_OPERANDS)
-    families = [(*conditionals[name].parents, name) for name in tables] if terms else []
+    short = (name for name in names if len(conditionals[name].parents) <= FEW_OPERANDS)
+    families = [(*conditionals[name].parents, name) for name in short] if terms else []
     if all(len(family) < 3 for family in families):
         return question
     sizes = {name: len(network.variables[name].states) or 1 for name in names}

@@ -88,8 +88,9 @@ def test_any_cutset_gives_the_answers_of_enumeration(monkeypatch):
         best = sliced.most_likely(Question(network, tuple(some), evidence), True)
         truth = oracle.most_likely(some, evidence)
         assert close(best.probability, truth.probability)
-        # Floats tie where fractions differ by less than their digits.
-        assert best.states == truth.states or (best.tied and not truth.tied)
+        # Floats tie where fractions differ by less than their digits, so ties are those of floats.
+        whole = Engine(network, exact_terms=-1).most_likely(some, evidence)
+        assert (best.states, best.tied) == (whole.states, whole.tied)
 
 
 @pytest.mark.parametrize("ask", ["marginals", "most_likely", "posterior", "best of a few"])
