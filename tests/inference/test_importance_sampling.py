@@ -57,18 +57,18 @@ def test_with_no_room_for_any_product_random_models_are_still_estimated():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("strength", "is_doubted"), [("0.45", False), ("0.33", True)])
-def test_intervals_from_mini_buckets_hold(strength, is_doubted):
+@pytest.mark.parametrize(("memory", "is_doubted"), [(400_000, False), (1500, True)])
+def test_intervals_from_mini_buckets_hold(memory, is_doubted):
     """Each pair of variables is seen to prefer agreeing or differing, so there are many modes."""
     random, names = Random(0), [f"a{k}" for k in range(16)]
     tables = {name: boolean([], f"{random.randint(2, 8)}/10") for name in names}
     for pair in combinations(names, 2):
-        alike, apart = random.sample([strength, "0.55"], 2)
+        alike, apart = random.sample(["0.3", "0.55"], 2)
         tables["".join(pair)] = boolean(pair, alike, apart, apart, alike)
     network, evidence = network_of(**tables), Evidence(dict.fromkeys(tables.keys() - names, 0))
     exact, held = Engine(network).all_marginals(names, evidence).rows, 0
     for seed, name in enumerate(names[:8]):
-        found = Engine(network, max_memory=20_000).estimate(holds(name), evidence, 10_000, seed)
+        found = Engine(network, max_memory=memory).estimate(holds(name), evidence, 20_000, seed)
         assert_near(found, exact[name][0], 0.15)
         assert bool(found.doubt) == is_doubted
         held += found.low <= exact[name][0] <= found.high
