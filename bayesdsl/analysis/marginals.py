@@ -50,8 +50,7 @@ def marginals(
         names = unrolling.with_steps(network, names, last)
     labels, steps = _singles_and_steps(network, names, evidence)
     rows, tables = engine.all_marginals([*labels, *steps], evidence, exact=exact)
-    pairs = map(zip, labels.values(), map(rows.__getitem__, labels))
-    singles = dict(zip(labels, map(dict, pairs), strict=True))
+    singles = {name: dict(zip(states, rows[name])) for name, states in labels.items()}  # noqa: B905
     if not counts:
         return _by_name(network, singles, steps, tables, _chances)
     share = MATTERS if exact else _MATTERS_IN_PYTHON

@@ -263,7 +263,7 @@ class Model:
             found = ask(partial(marginals, self._names([name])))
             return PosteriorDistribution(cast("dict[str, float]", found[variable.name]))
         chances = ask(lambda engine, known: engine.posterior(variable.name, known))
-        return PosteriorDistribution(zip(variable.states, chances, strict=True))
+        return PosteriorDistribution(zip(variable.states, chances))  # noqa: B905
 
     def marginals(
         self,

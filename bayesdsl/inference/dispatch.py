@@ -281,8 +281,10 @@ class Dispatcher:
         self, question: Question, work: Callable[[Strategy, Question], Answer]
     ) -> Answer:
         is_own = question.network is self.network
-        with suppress(PlanTooLarge):
+        try:
             return work(self._own if is_own else self._elimination(question.network), question)
+        except PlanTooLarge:
+            pass  # Leaving the handler frees the plan that its traceback holds.
         return work(self._sliced(), question)
 
     def _sliced(self) -> Strategy:

@@ -141,7 +141,7 @@ class FactorGraph:
         self.factors: list[Factor] = []
         self.expanded_cells = 0
         """The arrays that formulas become stay whole in memory, beside any slices of them."""
-        shared = _TABLE_FACTORS.setdefault(network, {})
+        shared = _TABLE_FACTORS.get(network) or _TABLE_FACTORS.setdefault(network, {})
         for name in sorted(relevant):
             if not (links := shared.get(name)):
                 links = chain(name, conditionals[name], unfolding)

@@ -230,7 +230,7 @@ class Plan:
         A variable that is in none goes with the smaller of its two leaves.
         """
         first, homes = len(self.scopes) - len(self.contractions), {}
-        leaves = [each[1] for each in self.contractions if each[1] < first > each[0]]
+        leaves = [each.right for each in self.contractions if each.left < first > each.right]
         products = sorted(range(first, self.root), key=self.cells.__getitem__, reverse=True)
         for node in leaves + products:
             for name in self.scopes[node]:

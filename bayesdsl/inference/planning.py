@@ -19,7 +19,7 @@ from bayesdsl.inference.plan import EliminationStage, Operator, Plan
 # Rough costs in nanoseconds.
 _LONGEST_SEARCH, _LAST_TRY = 1e9, 2e8
 _COSTLY = 5e8
-_WORTH_SEARCHING, _WORTH_SWEEPING = 5, 10
+_WORTH_SEARCHING, _WORTH_SEARCHING_FOR_ROOM, _WORTH_SWEEPING = 25, 5, 10
 _ANY_ORDER = 4096
 """With so few joint states, it is enough to take the variables of the fewest factors first."""
 
@@ -61,7 +61,8 @@ def find_plan(
         return plan_for([sorted(sorted(names), key=mentions.count) for names in groups])
     greedy = GreedyOrders(scopes, sizes, groups)
     first = greedy.min_size(HOPELESS)
-    if first.stages is not None and first.terms * passes < _WORTH_SEARCHING * greedy.effort:
+    worth = _WORTH_SEARCHING if first.terms < max_memory / 100 else _WORTH_SEARCHING_FOR_ROOM
+    if first.stages is not None and first.terms * passes < worth * greedy.effort:
         return plan_for(first.stages)
 
     plan, last_gain = None, 0.0
@@ -89,7 +90,7 @@ def _patience(plan: Plan | None, passes: float, last_gain: float, max_memory: in
         return _LAST_TRY
     if max(plan.cells) > max_memory / 100:
         return plan.work * passes / 2
-    return min(plan.work * passes / 2, last_gain + plan.work * passes / 8)
+    return min(plan.work * passes / 4, last_gain + plan.work * passes / 16)
 
 
 def _orders(

@@ -87,7 +87,7 @@ class BatchPlan:
             {**sizes, ROW: nominal},
             [*self._targets, ROW],
             # A long search pays less here: equal rows, or a circuit, often take most of the work.
-            passes=shape.rough_count / nominal * (3 if counting else 1 / 4),
+            passes=shape.rough_count / nominal * (3 if counting else 1 / 2),
             max_memory=limits.max_memory,
         )
         self._single, shared = self.plan.resized(ROW, 1), self.plan.resized(ROW, 0)
