@@ -75,6 +75,22 @@ def test_intervals_from_mini_buckets_hold(memory, is_doubted):
     assert held >= 7
 
 
+def test_a_mode_that_the_bound_underrates_is_found():
+    """Given c, pairs are seen to prefer agreeing or differing. Without it, nothing is preferred."""
+    random, names = Random(0), [f"a{k}" for k in range(14)]
+    tables = {name: boolean([], "1/2") for name in (*names, "c")}
+    for pair in combinations(names, 2):
+        alike, apart = random.sample(["0.1", "0.6"], 2)
+        tables["".join(pair)] = boolean(("c", *pair), alike, apart, apart, alike, *["0.309"] * 4)
+    network = network_of(**tables)
+    evidence = Evidence(dict.fromkeys(tables.keys() - {*names, "c"}, 0))
+    truth = Engine(network).posterior("c", evidence)[0]
+    assert 0.1 < truth < 0.9
+    assert_near(
+        Engine(network, max_memory=8000).estimate(holds("c"), evidence, 30_000, 0), truth, 0.3
+    )
+
+
 def test_a_seed_fixes_the_estimate():
     first, second = (
         Engine(grid(6), max_memory=3000).estimate(holds("g2_2"), edges(6), 2000, 5) for _ in "ab"

@@ -35,6 +35,10 @@ _LONGEST_TIGHTENING, _MOST_PASSES = 2e9, 15
 _STEP, _DAMPING = 1.5, 0.3
 
 
+Stratum = tuple[int, NDArray[np.bool_]]
+"""The cases in which the variable that is drawn at this step has one of these states."""
+
+
 class _Bucket(NamedTuple):
     """Each group of nodes sends a message, and these are the nodes from `first_message` on."""
 
@@ -299,20 +303,36 @@ class MiniBuckets:
         cases = np.atleast_1d(case_numbers(columns, names, table.shape[whole:]))
         return table.reshape(*table.shape[:whole], -1).take(cases, axis=-1)
 
+    def first_states(self) -> Iterator[Stratum]:
+        """Each state of each variable, in the order of drawing."""
+        for step, bucket in enumerate(self._partition.drawn):
+            yield from (
+                (step, row) for row in np.eye(self._graph.sizes[bucket.variable], dtype=bool)
+            )
+
     def draw(
-        self, count: int, random: np.random.Generator, *, resampling: bool = False
+        self,
+        count: int,
+        random: np.random.Generator,
+        *,
+        resampling: bool = False,
+        within: Stratum | None = None,
+        steps: int | None = None,
     ) -> tuple[Columns, Floats]:
-        """Cases, and the logarithms of their weights."""
+        """Cases, and the logarithms of their weights. With `steps`, only so many are drawn."""
         columns: Columns = {}
         logs, graph = np.zeros(count), self._graph
         with np.errstate(all="ignore"):
-            for bucket, spent in zip(self._partition.drawn, self._spent, strict=True):
+            for step, bucket in enumerate(self._partition.drawn[:steps]):
                 rows = np.zeros((graph.sizes[bucket.variable], count))
                 for node in bucket.nodes:
                     rows += self._cells(node, columns, 1)
                 rows -= (top := rows.max(axis=0))
                 np.exp(rows, out=rows)
-                if len(bucket.groups) > 1:
+                if is_held := within is not None and within[0] == step:
+                    assert within
+                    rows[~within[1]] = 0
+                if len(bucket.groups) > 1 or is_held:
                     logs += top + np.log(rows.sum(axis=0))
                     for node in bucket.messages:
                         logs -= self._cells(node, columns, 0)
@@ -320,7 +340,7 @@ class MiniBuckets:
                     if resampling and (picks := resample(columns, logs, random)) is not None:
                         rows = rows.take(picks, axis=1)
                 columns[bucket.variable] = drawn_from(rows, random)[0]
-                for name in spent:
+                for name in self._spent[step]:
                     del columns[name]
         for name in self._wanted:
             states = np.array(graph.domains[name], position_type(graph.domains[name][-1] + 1))

@@ -162,6 +162,7 @@ def _upper_part(
         return Sampler(draw, at_once, 5 * _VARIABLE_COST * count), forward
 
     from bayesdsl.inference.sampling.mini_buckets import MiniBuckets
+    from bayesdsl.inference.sampling.strata import stratified
     from bayesdsl.inference.slicing.zeros import PrunedGraph
 
     buckets = MiniBuckets(PrunedGraph(graph, states, wanted), wanted, _TABLES_SHARE * memory / 8)
@@ -173,8 +174,7 @@ def _upper_part(
             np.exp(buckets.draw(size, random)[1]).sum() for size in portions(PILOT, at_once)
         )
         if total < _LOOSE_BOUND * PILOT:
-            resampled = partial(buckets.draw, resampling=True)
-            sampler = sampler._replace(draw=resampled, bound="loose", is_resampled=True)
+            sampler = sampler._replace(draw=stratified(buckets), bound="loose", is_resampled=True)
     return sampler, forward
 
 

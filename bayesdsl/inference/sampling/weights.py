@@ -13,6 +13,7 @@ from bayesdsl.inference.limits import Limits
 from bayesdsl.inference.sampling.forward import Columns
 from bayesdsl.model.conditionals import Floats
 
+Draw = Callable[[int, np.random.Generator], tuple[Columns, Floats]]
 CASES_AT_ONCE, PILOT = 1 << 14, 2000
 _FEWEST_AT_ONCE = 250
 _REPORTED_WORK = 4e8
@@ -27,7 +28,7 @@ class Sampler(NamedTuple):
     depend on each other. `cost` is roughly the nanoseconds of a case, but counted.
     """
 
-    draw: Callable[[int, np.random.Generator], tuple[Columns, Floats]]
+    draw: Draw
     at_once: int
     cost: float
     bound: Literal["tight", "loose"] | None = "tight"
