@@ -95,6 +95,13 @@ class Dispatcher:
         vars(other).update(vars(self), network=network, _own=self._elimination(network))
         return other
 
+    def hurried(self, seconds: float) -> Self:
+        """An engine that refuses longer slices, for work that an answer can do without."""
+        other, patience = self.on(self.network), self.limits.patience
+        shorter = patience._replace(max_time=min(seconds, patience.max_time))
+        other.limits = self.limits._replace(patience=shorter)
+        return other
+
     def knowing(self, evidence: Evidence) -> Self:
         """An engine whose best policy is that of someone who has seen this."""
         other = self.on(self.network)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 FACTOR_BYTES = 2000
 """What Python needs for a factor and its part of a plan, beside the cells."""
+SEARCH_SHARE = 3.5
+"""The search for slices needs so many times that, since it holds several plans at once."""
 _NUMBER_BYTES = 400
 _EXACT = "the exact answer"
 _SAMPLE_IT = " , or sample the answer with  estimate P(...)  or  estimate E(...)"

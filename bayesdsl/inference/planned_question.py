@@ -17,7 +17,7 @@ from bayesdsl.inference.answers import impossible, normalised
 from bayesdsl.inference.arithmetic.exact import EXACT
 from bayesdsl.inference.arithmetic.protocols import Arithmetic, ArrayArithmetic, Semiring, T
 from bayesdsl.inference.factors import FactorGraph
-from bayesdsl.inference.limits import FACTOR_BYTES, Limits, plan_too_large
+from bayesdsl.inference.limits import FACTOR_BYTES, SEARCH_SHARE, Limits, plan_too_large
 from bayesdsl.inference.plan import EliminationStage
 from bayesdsl.model.conditionals import Deterministic, Floats
 from bayesdsl.model.numbers import Number
@@ -90,8 +90,10 @@ class PlannedQuestion:
         limit, overhead = self.limits.max_memory, FACTOR_BYTES * len(self.graph.factors)
         if overhead + cell_bytes * self._most_cells > limit:
             peak = self.plan.peak_cells(retaining=retaining or self.goal != "joint")
-            if (needed := overhead + cell_bytes * (peak + other_cells)) > limit:
-                raise plan_too_large(needed, limit)
+            tables = cell_bytes * (peak + other_cells)
+            # The factors and the plan exist by now, so they count only where slices could help.
+            if tables + overhead * (SEARCH_SHARE * overhead < limit) > limit:
+                raise plan_too_large(tables + overhead, limit)
 
     def results(self, semiring: Semiring[T], leaves: Sequence[T]) -> list[T]:
         """The root and, for marginals, a table for each free target."""

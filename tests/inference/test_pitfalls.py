@@ -133,7 +133,7 @@ def test_200_children_need_no_joint_table():
 def test_a_noisy_or_of_500_causes():
     causes = {f"c{k}": boolean([], "0.01") for k in range(500)}
     effect = NoisyOr(tuple(causes), (2,) * 500, 2, ((F(1, 5), F(0)),) * 500, F(1, 100), 0)
-    engine = Engine(network_of(e=effect, **causes), max_memory=3 * 10**6)
+    engine = Engine(network_of(e=effect, **causes), max_memory=10**6)
     others_fail = F(99, 100) * F(499, 500) ** 499
     expected = F(1, 100) * (1 - others_fail * F(4, 5)) / (1 - others_fail * F(499, 500))
     assert close(chance(engine, "c77", e=0), expected)

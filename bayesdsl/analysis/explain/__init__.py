@@ -18,6 +18,7 @@ from bayesdsl.runtime.state import State
 from bayesdsl.syntax.printer import expression_text, list_text
 
 Part = TypeVar("Part")
+_SECONDS_FOR_A_PART = 2
 
 
 def explanation(state: State, question: Probability) -> Explanation:
@@ -31,6 +32,7 @@ def explanation(state: State, question: Probability) -> Explanation:
     else:
         answers = [(problem.label(n), chances[n]) for n in problem.wanted]
     omitted: list[str] = []
+    problem.engine = problem.engine.hurried(_SECONDS_FOR_A_PART)
 
     def unless_too_large(what: str, work: Callable[[], Part]) -> Part | None:
         # With fewer variables observed, a question can be far larger than the one that was asked.

@@ -22,6 +22,7 @@ from bayesdsl.inference.enumeration import most_likely_by_joint
 from bayesdsl.inference.factors import FactorGraph
 from bayesdsl.inference.limits import (
     FACTOR_BYTES,
+    SEARCH_SHARE,
     Limits,
     PlanTooLarge,
     plan_too_large,
@@ -37,8 +38,8 @@ from bayesdsl.model.memory import lowering_within
 from bayesdsl.model.numbers import ONE, ZERO, Inexact, Number
 from bayesdsl.model.question import Question
 
-# Bytes for each factor. The search holds several plans at once, and the slices then hold two.
-_SEARCH_BYTES, _SLICE_BYTES = 3.5 * FACTOR_BYTES, 2 * FACTOR_BYTES
+# Bytes for each factor. While the slices run, two plans are held.
+_SEARCH_BYTES, _SLICE_BYTES = SEARCH_SHARE * FACTOR_BYTES, 2 * FACTOR_BYTES
 _WORTH_DIVIDING = 2
 _SECONDS_TO_PLAN_A_FACTOR = 3e-4
 
