@@ -51,6 +51,7 @@ def residuals(state: State, target: str, data: Data | None, options: Options) ->
     squares, sizes, covered = (np.sum([part[1] for part in parts], axis=0) / count).tolist()
     source = f"{count_text(count, 'row' if data else 'held-out row')} of {rows.data.name}"
     baseline = float(actual.squares[0] / count) ** 0.5
+    count = int(count) if count.is_integer() else count
     return Residuals(target, source, count, squares**0.5, sizes, baseline, covered)
 
 

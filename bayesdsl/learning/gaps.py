@@ -11,6 +11,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
+import polars as pl
 
 from bayesdsl.data.pieces import Array
 from bayesdsl.diagnostics import error, listing
@@ -24,6 +25,7 @@ from bayesdsl.learning.statistics import Statistics, added
 from bayesdsl.model.hybrid import as_hybrid
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import reachable
+from bayesdsl.text.tokens import Tokens
 
 
 def sigma_points(count: int) -> Array:
@@ -36,20 +38,21 @@ def sigma_points(count: int) -> Array:
 def _inferred(
     engine: Engine, names: Sequence[str], cases: Cases
 ) -> Iterator[tuple[FiniteRows, Counts]]:
-    """A label whose real parent is missing counts as missing too, with all that is below it."""
+    """A label whose real parent is missing counts as missing too, with all that is below it.
+
+    But a known label shields what is below it, if the row has all the other parents of that.
+    """
     network = engine.network
     try:
         hybrid, values = HybridRows(network, [*names, *cases.values]), dict(cases.values)
         for label, lacks in hybrid.lacking(cases.rows_for(network)).items():
-            for name in reachable([label], network.children.__getitem__) & values.keys():
-                if lacks.any() and (
-                    network.variables[name].kind == "text" or label in network.reals
-                ):
-                    raise Unsolved
-                if lacks.any():
-                    values[name] = np.where(
-                        lacks, np.nan if name in network.reals else -1, values[name]
-                    )
+            if label in network.reals and lacks.any():
+                raise Unsolved
+            below = reachable([label], network.children.__getitem__)
+            others = {p for name in below - {label} for p in network.parents(name)} - below
+            lacks &= ~np.all([cases.known(name) for name in (label, *others)], axis=0)
+            for name in below & values.keys() if lacks.any() else ():
+                values[name] = _blanked(values[name], lacks)
         for part in hybrid.finite(
             Cases(cases.size, values).rows_for(network), np.arange(cases.size)
         ):
@@ -64,13 +67,21 @@ def _inferred(
         raise error("too-large", message, hint=hint) from None
 
 
+def _blanked(values: Array | pl.Series | Tokens, rows: Array) -> Array | pl.Series:
+    if isinstance(values, np.ndarray):
+        return np.where(rows, np.nan if values.dtype.kind == "f" else -1, values)
+    texts = values.source if isinstance(values, Tokens) else values
+    return texts.clone().scatter(np.flatnonzero(rows), None)
+
+
 def expected_with_reals(
     structure: Structure, engine: Engine, cases: Cases
 ) -> tuple[Statistics, Array]:
     """The expected statistics, and the logarithm of each row's evidence."""
     total, logs = added([]), np.empty(cases.size)
     for part, (expected, log_evidence) in _inferred(engine, list(structure.parents), cases):
-        logs[part.places], rows = log_evidence + part.log_scale, cases.take(part.places)
+        logs[part.places] = log_evidence + part.log_scale
+        rows = Cases(part.rows.size, part.rows.measurements)
         own = {name: counts for name, counts in expected.items() if name in structure.parents}
         total = added([total, structure.expected(own, lambda _, rows=rows: rows)])  # type: ignore[misc]
         for block in part.blocks:

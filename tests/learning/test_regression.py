@@ -266,3 +266,21 @@ def test_poisson_emissions_are_those_of_hmmlearn(lengths, tmp_path):
 def test_what_cannot_be_fitted_is_refused(stated, reason):
     with pytest.raises(bayesdsl.BayesError, match=reason):
         bayesdsl.learn({"x": [0.5, 1.5, 0.2], "n": [1, 0, 3]}, definitions=stated)
+
+
+@pytest.mark.parametrize("parents", ["c", "c, x"])
+def test_gaps_above_a_logistic_label_do_not_blur_what_is_below_it(parents, tmp_path):
+    random, size = np.random.default_rng(0), 1500
+    x = random.normal(size=size)
+    c = random.logistic(size=size) < 2 * x
+    frame = pl.DataFrame(
+        {
+            "x": pl.Series(x).scatter(np.flatnonzero(random.random(size) < 0.4), None),
+            "c": pl.Series(c).scatter(np.flatnonzero(random.random(size) < 0.05), None),
+            "m": 5 * c + random.normal(size=size),
+            "t": np.where(c, "yes please", "no thanks"),
+        }
+    )
+    lines = f"var x: real; var c given x; var m: real given {parents}; var t: text given c"
+    found = numbers(bayesdsl.learn(frame, definitions=lines), "P(m | c", tmp_path)
+    assert (found[0], found[-1]) == pytest.approx((5, 1), abs=0.2)
