@@ -15,6 +15,7 @@ from bayesdsl.model.variables import Variable
 from bayesdsl.syntax.statements import DECLARING, plain_punctuation, statement_extents
 from bayesdsl.text.bag_of_words import WEIGHTINGS
 from bayesdsl.tooling.cursor import EQUALITIES, Cursor, Word, words_of
+from bayesdsl.tooling.highlighting import Role, tokens
 
 Meaning = Literal["variable", "let", "state", "built-in", "other"]
 
@@ -48,6 +49,13 @@ def mentions(
                 meaning, owner = _meaning(cursor, word, words[number + 1 : number + 3], scope)
                 yield Mention(Span(source, word.start, word.end), meaning, word.name, owner)
             cursor.advance(word)
+
+
+def classified(text: str, scope: Scope) -> Iterator[tuple[int, int, Role | Meaning]]:
+    """Yields the start, end and role of each token, with a name's meaning as its role."""
+    meanings = {each.span.start: each.meaning for each in mentions(Source("", text), scope)}
+    for start, end, role in tokens(text):
+        yield start, end, meanings.get(start, role)
 
 
 def variable_named(scope: Scope, word: Word | None) -> Variable | None:

@@ -11,8 +11,7 @@ from bayesdsl.checker.scope import Scope
 from bayesdsl.diagnostics import Source
 from bayesdsl.frontends.lsp.positions import Positions
 from bayesdsl.syntax.parser import Parsed
-from bayesdsl.tooling.highlighting import tokens
-from bayesdsl.tooling.mentions import mentions
+from bayesdsl.tooling.mentions import classified
 
 _TOKEN_TYPES = {
     "keyword": "keyword",
@@ -58,11 +57,10 @@ class TokenEncoder:
         return types.SemanticTokens(data)
 
     def _encoded(self, text: str, scope: Scope) -> list[int]:
-        meanings = {each.span.start: each.meaning for each in mentions(Source("", text), scope)}
         data: list[int] = []
         previous = 0
-        for start, end, role in tokens(text):
-            number = _TYPE_NUMBERS.get(meanings.get(start, role))
+        for start, end, role in classified(text, scope):
+            number = _TYPE_NUMBERS.get(role)
             if number is None:
                 continue
             for part in _PART_OF_A_LINE.finditer(text, start, end):

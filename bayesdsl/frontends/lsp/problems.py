@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from lsprotocol import types
 
-from bayesdsl.diagnostics import Diagnostic, Fix, Related, Span
+from bayesdsl.diagnostics import Diagnostic, Related, Span
 from bayesdsl.frontends.lsp.documents import Document
-from bayesdsl.model.names import spell_name
 from bayesdsl.syntax import ast
-from bayesdsl.tooling.mentions import mentions
+from bayesdsl.tooling.fixes import remedies
 
 _MOST_DIAGNOSTICS = 500
 _SEVERITIES = {
@@ -64,7 +63,8 @@ def quick_fixes(document: Document, selection: types.Range) -> Iterator[types.Co
         lines = document.positions.range(span)
         if lines.start.line > selection.end.line or lines.end.line < selection.start.line:
             continue
-        for number, (title, fixes) in enumerate(_remedies(document, diagnostic, span)):
+        found = remedies(diagnostic, document.parsed, document.scope)
+        for number, (title, fixes) in enumerate(found):
             edits = [document.edit(*fix) for fix in fixes]
             yield types.CodeAction(
                 title,
@@ -73,29 +73,3 @@ def quick_fixes(document: Document, selection: types.Range) -> Iterator[types.Co
                 is_preferred=not number,
                 edit=types.WorkspaceEdit({document.uri_of(fixes[0].span.source): edits}),
             )
-
-
-def _remedies(
-    document: Document, diagnostic: Diagnostic, span: Span
-) -> Iterator[tuple[str, Sequence[Fix]]]:
-    fix, uses = diagnostic.fix, []
-    if diagnostic.code == "unknown-variable":
-        # An unknown name is reported once, however often it is used.
-        unknown = [m for m in mentions(span.source, document.scope) if m.meaning == "other"]
-        name = next((each.name for each in unknown if each.span == span), None)
-        uses = [each for each in unknown if each.name == name]
-    if fix:
-        yield _title(diagnostic, fix), [Fix(use.span, fix.text) for use in uses] or [fix]
-    if uses:
-        statement = next(s for s in document.parsed.statements if s.span.end >= span.end)
-        before = Span(span.source, statement.span.start, statement.span.start)
-        is_sequence = span.source.text.startswith("[", span.end)
-        declaration = f"var {spell_name(uses[0].name)}{'[]' * is_sequence}"
-        yield f"Declare it: {declaration}", [Fix(before, declaration + "\n")]
-
-
-def _title(diagnostic: Diagnostic, fix: Fix) -> str:
-    if diagnostic.code in ("missing-row", "missing-table"):
-        return "Add the missing row" + "s" * (fix.text.strip().count("\n") > 0)
-    old, new = fix.span.text.strip(), fix.text.strip()
-    return f"Change {old} to {new}" if old and new else f"Insert {new}" if new else f"Remove {old}"
