@@ -146,7 +146,9 @@ Number: TypeAlias = Fraction | Inexact
 ZERO, ONE = Fraction(0), Fraction(1)
 INFINITY = Inexact(Decimal("Infinity"))
 """The mean wait for what may never come."""
-NEGLIGIBLE = Inexact(Decimal("1e-400000000000000"))
+GREATEST_DECAY = min(10**15, -decimal.MIN_EMIN // 4)
+"""The largest `x` for which `exp(-x)` is kept. In 32 bits, as in a browser, there is less room."""
+NEGLIGIBLE = Inexact(Decimal(f"1e-{GREATEST_DECAY * 2 // 5}"))
 """Below this, the tail of a normal distribution is known only to be above 0."""
 
 

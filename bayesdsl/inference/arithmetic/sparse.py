@@ -176,15 +176,16 @@ class SparsePasses:
             if not len(sources):
                 raise impossible()
             reached = {each: states if each == name else columns[each][sources] for each in scope}
-            cases = np.broadcast_to(self._cases(reached, scope), len(sources))
+            cases = np.broadcast_to(self._cases(reached, scope, np.int64(0)), len(sources))
             examples, targets = _distinct(cases)
             edges = _Edges(name, weights, sources, targets, states, chances, used)
             weights = weights.at(sources).times(chances).summed(targets, len(examples))
             columns = {each: column[examples] for each, column in reached.items()}
             yield edges, columns, weights
 
-    def _cases(self, columns: Mapping[str, Any], names: Sequence[str]) -> Any:
-        number = 0
+    def _cases(self, columns: Mapping[str, Any], names: Sequence[str], zero: Any = 0) -> Any:
+        """`zero` sets the type. In a browser, numpy's own integers have only 32 bits."""
+        number = zero
         for name in names:
             state = columns[name] if name in columns else self._known[name]
             number = number * self._sizes[name] + state

@@ -307,7 +307,7 @@ class HybridSampler:
                 continue
             drawn = self._drawn(name, law, given, len(logs[rows]))
             if is_numbered:
-                numbers, places = np.unique(drawn.astype(int), return_inverse=True)
+                numbers, places = np.unique(drawn.astype(np.int64), return_inverse=True)
                 drawn = np.array([variable.position_of(str(k)) for k in numbers])[places]
             elif guide and name in self._places and isinstance(law, Draw):
                 prior = partial(self._log_likelihoods, name, law, given)

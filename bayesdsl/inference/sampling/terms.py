@@ -71,7 +71,8 @@ def _combined(operator: str, *columns: _Column) -> _Column:
     """Calculates once for each combination of values that occurs."""
     codes = np.zeros_like(columns[0].codes)
     for column in columns:
-        _, codes = np.unique(codes * len(column.values) + column.codes, return_inverse=True)
+        pairs = codes * np.int64(len(column.values)) + column.codes
+        _, codes = np.unique(pairs, return_inverse=True)
     examples = np.empty(codes.max() + 1, np.intp)
     examples[codes] = np.arange(len(codes))
     operands = ([column.values[at] for at in column.codes[examples].tolist()] for column in columns)

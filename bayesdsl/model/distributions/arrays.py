@@ -114,9 +114,9 @@ _LOG_MASSES: dict[str, Callable[..., Real]] = {
 }
 _DRAWS: dict[str, Callable[..., Real]] = {
     "bernoulli": lambda random, size, p: random.random(size) < p,
-    "binomial": lambda random, size, n, p: random.binomial(n.astype(int), p, size),
+    "binomial": lambda random, size, n, p: random.binomial(n.astype(np.int64), p, size),
     "uniform": lambda random, size, a, b: random.integers(a, b + 1, size),
-    "hypergeometric": lambda random, size, *n: random.hypergeometric(*np.array(n, int), size),
+    "hypergeometric": lambda random, size, *n: random.hypergeometric(*np.array(n, np.int64), size),
 }
 
 

@@ -22,6 +22,7 @@ from bayesdsl.model.distributions.base import NamedDistribution
 from bayesdsl.model.distributions.quadrature import Subinterval, mean_over, panels
 from bayesdsl.model.numbers import (
     FUNCTIONS,
+    GREATEST_DECAY,
     ONE,
     ZERO,
     Inexact,
@@ -47,7 +48,6 @@ End: TypeAlias = Fraction | None
 """The end of an interval. None is an open one."""
 
 _PRECISIONS = (40, 80, 320, 1280, 5120)
-_DEEPEST = 10**15
 _CELLS_PER_PANEL = 2048
 
 
@@ -173,7 +173,7 @@ class ContinuousDistribution(NamedDistribution):
                 return up_to - below
         found = self._settled_mass(low, high)
         mp = found.context
-        if (depth := -mp.log(found)) > _DEEPEST:
+        if (depth := -mp.log(found)) > GREATEST_DECAY:
             return decayed(Fraction(int(depth)))
         return Inexact(Decimal(mp.nstr(found, 28)))
 
@@ -366,8 +366,8 @@ class ContinuousDistribution(NamedDistribution):
 
 def decayed(depth: Fraction) -> Inexact:
     """e to the power of minus `depth`. Where even an Inexact would be 0, the order is kept."""
-    if depth > _DEEPEST:
-        depth = _DEEPEST * (1 + Fraction(natural_log(depth / _DEEPEST)) / 1000)
+    if depth > GREATEST_DECAY:
+        depth = GREATEST_DECAY * (1 + Fraction(natural_log(depth / GREATEST_DECAY)) / 1000)
     return Inexact(0.0) + FUNCTIONS["exp"](-depth)
 
 

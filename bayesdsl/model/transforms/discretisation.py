@@ -143,7 +143,7 @@ def _refuse_too_far(observed: Leaf, table: Conditional) -> None:
     intervals = observed.holding or ()
     masses = (table.row(case)[interval] for case in table.cases() for interval in intervals)
     if len(intervals) > 1 and 0 < max(masses) < NEGLIGIBLE:
-        message = f"{observed.variable} is observed over 40 million deviations from every mean"
+        message = f"{observed.variable} is observed too many deviations away from every mean"
         raise error("too-large", message, hint="check the units of the bound")
 
 

@@ -54,7 +54,7 @@ def roots(x: Expr) -> Floats:
     while width > 1 and len(starts):
         count = min(_PIECES, width)
         width = -(-width // count)
-        starts = (starts[:, None] + np.arange(count) * width).ravel()
+        starts = (starts[:, None] + np.arange(count, dtype=np.int64) * width).ravel()
         if len(starts) > _MOST_PIECES:
             raise Unsolved("a comparison turns too often")
         low, high = floats(starts), floats(starts + width)
