@@ -29,6 +29,8 @@ MAX_BOXES, MAX_ARROWS = 2000, 4000
 _FEWEST_STEPS, _MOST_STEPS = 3, 8
 _MOST_BARS, _DENSITY_COLUMNS = 12, 40
 _CAPTION_WIDTH = 70
+# Fractions spare a small picture the wait for numpy.
+_MOST_BOXES_IN_FRACTIONS = 12
 _WITHOUT_BARS = ("too-large", "undetermined", "no-policy")
 
 
@@ -194,7 +196,10 @@ def _marginals(state: State, names: Sequence[str]) -> dict[str, list[float]] | N
         return None
     discrete = [name for name in names if state.network.variable(name).states]
     try:
-        return state.ask(lambda engine, known: engine.marginals(discrete, known))
+        if len(discrete) > _MOST_BOXES_IN_FRACTIONS:
+            return state.ask(lambda engine, known: engine.marginals(discrete, known))
+        found = state.ask(lambda engine, known: engine.marginal_numbers(discrete, known))
+        return {name: list(map(float, row)) for name, row in found.items()}
     except BayesError as failure:
         if (cause := failure.diagnostics[0]).code not in _WITHOUT_BARS:
             raise
