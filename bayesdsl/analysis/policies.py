@@ -38,15 +38,16 @@ def decided(engine: Engine, evidence: Evidence) -> DecisionResult:
 def value_of_knowing(engine: Engine, evidence: Evidence, names: Sequence[str]) -> Number:
     """The gain from seeing these variables before the first open decision."""
     require_decisions(engine.network)
-    return engine.decide(evidence, names).gain_over(engine.decide(evidence))
+    return engine.gain(evidence, names, engine.decide(evidence))
 
 
 def ranked_by_value(text: str, engine: Engine, evidence: Evidence) -> InformationValues:
-    """Leaves out what is observed, the decisions and the utilities."""
+    """Leaves out what is observed, texts, the decisions and the utilities."""
     require_decisions(engine.network)
     plain, diagram = engine.decide(evidence), ground_diagram(engine.network)
     known = spelt_out(engine.network, evidence)
     taken = {*known.states, *known.measurements, *diagram.decisions, *diagram.utilities}
+    taken.update(name for name, each in diagram.variables.items() if each.kind == "text")
     causes = affected(diagram, plain.decisions, known.interventions)
     gains, unranked = {}, {}
     for name in (name for name in diagram.variables if name not in taken and "\0" not in name):
@@ -54,7 +55,7 @@ def ranked_by_value(text: str, engine: Engine, evidence: Evidence) -> Informatio
             unranked[name] = f"is not ranked: it depends on the decision {causes[name]}"
             continue
         try:
-            gains[name] = engine.decide(evidence, [name]).gain_over(plain)
+            gains[name] = engine.gain(evidence, [name], plain)
         except BayesError as failure:
             unranked[name] = f"is not ranked: {failure.diagnostics[0].message}"
     rows = [Rank(name, to_float(gain)) for name, gain in gains.items()]

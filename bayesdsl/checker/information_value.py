@@ -26,7 +26,9 @@ def information_value(lowering: Lowering, call: ast.Call) -> InformationValue:
     def name_of(node: ast.Expression) -> str:
         text = expression_text(node)
         if isinstance(node, ast.Name | ast.Indexed):
-            return references.variable(node).name
+            if (variable := references.variable(node)).kind == "text":
+                raise error("wrong-kind", f"no policy has rules for the text {text}", node.span)
+            return variable.name
         if isinstance(node, ast.Symbol):
             hint = "write  query value(*)  on its own, or name a variable"
             raise error("wrong-kind", "this ranks all variables, and is no number", node.span, hint)

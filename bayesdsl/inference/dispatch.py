@@ -108,11 +108,17 @@ class Dispatcher:
         other.known = evidence
         return other
 
-    def decide(self, evidence: Evidence, informed: Sequence[str] = ()) -> DecisionSolution:
-        """The best policy for someone who knows all the evidence, and the variables `informed`."""
+    def decide(self, evidence: Evidence) -> DecisionSolution:
+        """The best policy for someone who knows all the evidence."""
         from bayesdsl.inference.decisions.strategy import solve
 
-        return solve(cast("Calculator", self), evidence, informed, self._networks)
+        return solve(cast("Calculator", self), evidence, self._networks)
+
+    def gain(self, evidence: Evidence, names: Sequence[str], without: DecisionSolution) -> Number:
+        """What it adds to `decide` that these variables are known before the first decision."""
+        from bayesdsl.inference.decisions.strategy import gain_from
+
+        return gain_from(cast("Calculator", self), evidence, names, self._networks, without)
 
     def under_policy(self, evidence: Evidence) -> Network:
         """The network with the best policy for what is `known`, and for what `do` sets."""
@@ -142,6 +148,7 @@ class Dispatcher:
         names = {*Question(network, tuple(targets)).names, *evidence.variables}
         if network.declared_ancestors(names).isdisjoint(network.decisions):
             return self.on(self._networks((network, "any"), partial(with_any_choice, network)))
+        self.require_identified(targets, evidence)
         return self.on(self.under_policy(evidence))
 
     def lowered(
@@ -157,7 +164,7 @@ class Dispatcher:
         If `checked`, a `do` whose effect on the targets is not identifiable is refused.
         """
         question = _question((self.network, tuple(targets), evidence))
-        if evidence.interventions and checked:
+        if checked and self.network.hidden:
             self.require_identified(targets, evidence)
         if self.network.decisions:
             question = question._replace(network=self.under_policy(evidence))
@@ -170,8 +177,8 @@ class Dispatcher:
     def require_identified(
         self, targets: Iterable[Target], evidence: Evidence, *, one_by_one: bool = False
     ) -> None:
-        """Refuses a `do` whose effect on the targets rests on the tables of hidden variables."""
-        if evidence.interventions and self.network.hidden:
+        """Refuses a `do` or a decision whose effect on the targets rests on hidden variables."""
+        if self.network.hidden and (evidence.interventions or self.network.decisions):
             from bayesdsl.model.identification.refusal import refuse_unidentified
 
             question = Question(self.network, tuple(targets), evidence)

@@ -29,8 +29,8 @@ def explanation(state: State, question: InformationValue) -> Explanation:
 def _workings(
     question: InformationValue, gain: Number, engine: Engine, evidence: Evidence
 ) -> Iterator[Working]:
-    names = question.names
-    informed, uninformed = engine.decide(evidence, names).value, engine.decide(evidence).value
+    names, uninformed = question.names, engine.decide(evidence).value
+    informed = uninformed + gain
     lines = apply("−", _INFORMED, _UNINFORMED), apply("−", informed, uninformed)
     heading = "The value of information is the gain in the greatest expected utility"
     note = "For the best policy without it, write  explain decide"

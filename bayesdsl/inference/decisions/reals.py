@@ -17,6 +17,7 @@ from itertools import product
 from bayesdsl.diagnostics import ImpossibleEvidence, error
 from bayesdsl.inference.decisions.problem import DecisionProblem, Payoff
 from bayesdsl.model.conditionals import Conditional, Table
+from bayesdsl.model.deferred import inlined
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.hybrid import Hybrid
 from bayesdsl.model.intervals import INF, Cell
@@ -125,7 +126,7 @@ def without_reals(
         gone |= names.union(group.utilities).difference(group.outputs)
         for name in (name for name in group.utilities if name in gone):
             values = variables[name].compact_values
-            term = Leaf(name, values) if values else ValueOf(name)
+            term = Leaf(name, values) if values else inlined(network.conditional, ValueOf(name))
             scope, means, rounding = group.tabulated((term,), mean)
             rounded = [abs(each) for each in means if isinstance(each, Inexact)]
             scale = max(rounded, default=ZERO)

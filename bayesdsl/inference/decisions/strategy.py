@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Protocol, Self, cast
+from contextlib import suppress
+from typing import NoReturn, Protocol, Self, cast
 
 from bayesdsl.caching import Cache
-from bayesdsl.diagnostics import Undetermined, error
+from bayesdsl.diagnostics import BayesError, Undetermined, error
 from bayesdsl.inference.answers import Joint
 from bayesdsl.inference.decisions.problem import (
     DecisionProblem,
@@ -23,7 +24,7 @@ from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.linear import addends
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
-from bayesdsl.model.numbers import Number
+from bayesdsl.model.numbers import Number, to_float
 from bayesdsl.model.question import Question, Target
 from bayesdsl.model.terms import Term, ValueOf
 from bayesdsl.model.transforms import KEEPING_REALS, lower
@@ -42,10 +43,35 @@ class Calculator(Protocol):
 
     def mean(self, term: Term, evidence: Evidence) -> Number: ...
 
+    def require_identified(self, targets: Iterable[Target], evidence: Evidence) -> None: ...
 
-def solve(
+
+def solve(engine: Calculator, evidence: Evidence, cache: Cache) -> DecisionSolution:
+    return _solved(engine, _posed(engine, evidence, (), cache))
+
+
+def gain_from(
+    engine: Calculator,
+    evidence: Evidence,
+    informed: Sequence[str],
+    cache: Cache,
+    without: DecisionSolution,
+) -> Number:
+    """What it adds to the solution `without` that these variables are known from the start."""
+    problem = _posed(engine, evidence, informed, cache)
+    if not _seen_reals(problem):
+        return _solved(engine, problem).gain_over(without)
+    from bayesdsl.inference.decisions.perfect_information import best_utility
+
+    if (best := best_utility(problem)) is None:
+        _refuse_seen_real(engine, problem, informed)
+    network, _, evidence = problem.question
+    return abs(engine.on(network).mean(best, evidence) - without.value)
+
+
+def _posed(
     engine: Calculator, evidence: Evidence, informed: Sequence[str], cache: Cache
-) -> DecisionSolution:
+) -> DecisionProblem:
     """All the evidence is known from the start, and so are the variables in `informed`."""
     network = engine.network
     if not network.utilities:
@@ -65,9 +91,19 @@ def solve(
             raise facts_left_open() from None
     question = lower(question, cache, KEEPING_REALS)
     problem = problem_of(question, decisions, evidence.interventions, informed)
-    if question.network.is_discrete:
+    if network.hidden:
+        seen = [name for names in problem.stages.values() for name in names]
+        for name in network.utilities:
+            engine.require_identified([name, *seen], evidence)
+    return problem
+
+
+def _solved(engine: Calculator, problem: DecisionProblem) -> DecisionSolution:
+    network = problem.question.network
+    if network.is_discrete:
         return _finite(problem, engine.limits)
-    _refuse_seen_reals(problem, informed)
+    if _seen_reals(problem):
+        _refuse_seen_real(engine, problem, ())
     if network.reals:
         from bayesdsl.inference.decisions.reals import without_reals
 
@@ -124,17 +160,25 @@ def _over_counts(problem: DecisionProblem, engine: Calculator) -> DecisionSoluti
     return refined(lambda depth, reach: Truncated(question, depth, reach, every), attempt, joint)
 
 
-def _refuse_seen_reals(problem: DecisionProblem, informed: Collection[str]) -> None:
-    variables = problem.question.network.variables
-    for decision, seen in problem.stages.items():
-        for name in (name for name in seen if variables[name].kind in ("real", "text")):
-            spelt, kind = spell_variable(name), variables[name].kind
-            message = (
-                f"the decision {spell_variable(decision)} would see the {kind} variable {spelt},"
-                " and a policy has rules only for states and counts"
-            )
-            use = (
-                "ask for  value(high)" if name in informed else f"give it high in place of {spelt}"
-            )
-            hint = f"cut it into ranges, as in  var high = {spelt} > 10  and {use}"
-            raise error("wrong-kind", message, hint=hint if kind == "real" else None)
+def _seen_reals(problem: DecisionProblem) -> list[tuple[str, str]]:
+    """Each decision that sees a real, with that real."""
+    reals = problem.question.network.reals
+    return [(each, name) for each, seen in problem.stages.items() for name in seen if name in reals]
+
+
+def _refuse_seen_real(
+    engine: Calculator, problem: DecisionProblem, informed: Collection[str]
+) -> NoReturn:
+    (network, _, evidence), middle = problem.question, 0.0
+    decision, name = _seen_reals(problem)[0]
+    with suppress(BayesError):
+        middle = float(f"{to_float(engine.on(network).mean(ValueOf(name), evidence)):.3g}")
+    spelt, reason = spell_variable(name), "a policy has rules only for states and counts"
+    use = f"give it high in place of {spelt}"
+    if name in informed:
+        reason, use = "what each choice is then worth has no short formula", "ask for  value(high)"
+    message = (
+        f"the decision {spell_variable(decision)} would see the real variable {spelt}, and {reason}"
+    )
+    hint = f"cut it into ranges, as in  var high = {spelt} > {middle:.12g}  and {use}"
+    raise error("wrong-kind", message, hint=hint)

@@ -1,4 +1,4 @@
-"""Refuses a `do` whose answer would rest on the tables of hidden variables, and not on the data."""
+"""Refuses a `do` or a decision whose effect would rest on the tables of hidden variables."""
 
 from __future__ import annotations
 
@@ -29,7 +29,8 @@ def refuse_unidentified(question: Question, *, one_by_one: bool = False) -> None
         list(with_steps(network, [n.name if isinstance(n, Lagged) else n for n in names], last))
         for names in (asked, vague)
     )
-    evidence, acted = spelt_out(network, evidence), evidence.interventions
+    acted = evidence.interventions.union(network.decisions)
+    evidence = spelt_out(network, evidence)
     given = {*evidence.states, *evidence.measurements} - acted
     require_tables(network, named := [*asked, *vague, *given, *acted])
     direct = [parent for name in acted for parent in network.parents(name)]
