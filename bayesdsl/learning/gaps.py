@@ -71,6 +71,7 @@ def _blanked(values: Array | pl.Series | Tokens, rows: Array) -> Array | pl.Seri
     if isinstance(values, np.ndarray):
         return np.where(rows, np.nan if values.dtype.kind == "f" else -1, values)
     texts = values.source if isinstance(values, Tokens) else values
+    assert texts is not None
     return texts.clone().scatter(np.flatnonzero(rows), None)
 
 
