@@ -24,12 +24,13 @@ from bayesdsl.inference.continuous.integration.expressions import ONE, ZERO, Exp
 from bayesdsl.inference.continuous.integration.normals import Residual
 from bayesdsl.inference.continuous.solution import Unsolved
 from bayesdsl.model import terms
+from bayesdsl.model.conditionals import Emission
 from bayesdsl.model.distributions.base import DiscreteDistribution
 from bayesdsl.model.distributions.continuous import ContinuousDistribution
 from bayesdsl.model.distributions.normal import Normal
 from bayesdsl.model.hybrid import Chances, Draw, Formula, Law, as_hybrid
 from bayesdsl.model.names import spell_variable
-from bayesdsl.model.numbers import PI, Number, as_fraction, natural_log, to_float
+from bayesdsl.model.numbers import PI, Inexact, Number, as_fraction, natural_log, to_float
 from bayesdsl.model.question import Question
 from bayesdsl.model.terms import Constant, Leaf, Operation, Term, ValueOf
 from bayesdsl.model.traversal import parts_of
@@ -207,17 +208,23 @@ class Integrand:
     def _add(self, name: str) -> None:
         variable, table = self.network.variable(name), self.network.conditional(name)
         cases = math.prod(filter(None, table.parent_sizes))
-        if cases > _MOST_CASES or not (hybrid := as_hybrid(table)):
+        hybrid = as_hybrid(table) if cases <= _MOST_CASES else None
+        if not hybrid and variable.kind != "text":
             raise Unsolved
-        parents = [self.values[parent] for parent in hybrid.finite_parents]
+        parents = [self.values[p] for p in (hybrid.finite_parents if hybrid else table.parents)]
         options = [range(x.value[1]) if x.axes else [int(x.value)] for x in parents]
-        laws = [_plain(hybrid.laws[hybrid.case_number(case)]) for case in product(*options)]
         place = ZERO
         for parent in parents:
             place = place * parent.value[1] + parent if parent.axes else place
         seen = self.evidence.states.get(name, self.evidence.measurements.get(name))
-        if isinstance(seen, str):
+        if isinstance(seen, str) and isinstance(table, Emission):
+            logs = table.log_likelihood(seen)
+            reached = (logs[table.case_number(case)] for case in product(*options))
+            self._logs.append(select(place, (_log_of(Inexact.from_log(x)) for x in reached)))
+            return
+        if not hybrid or isinstance(seen, str):
             raise Unsolved
+        laws = [_plain(hybrid.laws[hybrid.case_number(case)]) for case in product(*options)]
         value = None if seen is None else _number(seen)
         if variable.states:
             value = self.values[name] = value or ex.node(
