@@ -178,7 +178,14 @@ class Dispatcher:
         self, targets: Iterable[Target], evidence: Evidence, *, one_by_one: bool = False
     ) -> None:
         """Refuses a `do` or a decision whose effect on the targets rests on hidden variables."""
-        if self.network.hidden and (evidence.interventions or self.network.decisions):
+        if (network := self.network).hidden and (
+            evidence.interventions
+            or any(
+                network.owner(p) in network.hidden
+                for d in network.decisions
+                for p in network.parents(d)
+            )
+        ):
             from bayesdsl.model.identification.refusal import refuse_unidentified
 
             question = Question(self.network, tuple(targets), evidence)

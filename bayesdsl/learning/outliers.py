@@ -148,7 +148,7 @@ def _blanket(network: Network, name: str) -> tuple[Network, set[str]]:
     """The tables that mention a variable, and the other variables that shield it from the rest."""
     tables = {n: network.conditionals[n] for n in (name, *network.children[name])}
     outer = {parent for table in tables.values() for parent in table.parents} - tables.keys()
-    if network.facts or not outer <= network.variables.keys() - network.counts:
+    if network.facts or network.decisions or not outer <= network.variables.keys() - network.counts:
         return network, set()
     needed = outer | {child for child in network.children[name] if network.children[child]}
     tables |= {parent: _flat(network.variables[parent]) for parent in sorted(outer)}

@@ -18,7 +18,6 @@ from bayesdsl.model.evidence import NO_EVIDENCE
 from bayesdsl.model.names import spell_variable
 from bayesdsl.model.network import Network
 from bayesdsl.model.numbers import ONE
-from bayesdsl.model.references import index_number
 from bayesdsl.model.transforms.unrolling import horizon, plain_network
 
 
@@ -54,10 +53,7 @@ def ground_diagram(network: Network) -> Network:
 
 
 def decision_order(network: Network, places: Mapping[str, Span] | None = None) -> tuple[str, ...]:
-    """The decisions as they are taken. Refuses two possible orders.
-
-    The arrows give the order. Where they leave it open, a plate's earlier step comes first.
-    """
+    """The decisions in the order that the arrows give. Refuses two possible orders."""
     if not network.decisions[1:]:
         return network.decisions
     diagram, decisions = ground_diagram(network), set(network.decisions)
@@ -67,11 +63,10 @@ def decision_order(network: Network, places: Mapping[str, Span] | None = None) -
     waiting: list[str] = []
     while ready or waiting:
         if not ready:
-            name, *waiting = sorted(waiting, key=index_number)
-            if waiting and not 0 < index_number(name) < index_number(waiting[0]):
-                one, other = sorted((name, waiting[0]), key=network.decisions.index)
+            if waiting[1:]:
+                one, other, *_ = sorted(waiting, key=network.decisions.index)
                 raise _unordered(network, one, other, places or {})
-            order.append(name)
+            order.append(name := waiting.pop())
         elif (name := ready.pop()) in decisions:
             waiting.append(name)
             continue

@@ -41,7 +41,7 @@ def decimal_text(number: Number, digits: int = DEFAULT_DIGITS) -> str:
     """Spells a decimal. Trailing zeros show rounding: `0.5` is exact, and `1.00000` is not."""
     if is_infinite(number):
         return "infinity" if number > 0 else "-infinity"
-    if _is_negligible(number):
+    if _is_negligible(number) and not getattr(number, "error", 0):
         return "0"
     digits = digits if isinstance(number, Fraction) else min(digits, _TRUSTED_DIGITS)
     if isinstance(number, Integrated) and not (digits := _right_digits(number, digits)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -49,7 +49,7 @@ class Worlds:
             raise error("wrong-kind", message, hint="name the steps, as in  any(x[1..20])")
         self.actual = engine.lowered(asked, evidence)
         if engine.network.decisions:
-            _check_decisions(engine.network, asked, changes, evidence.interventions)
+            _check_decisions(engine.network, asked, changes, evidence)
         # A change must be one that `do` could make.
         assumed_behind(plain := Question(engine.network, tuple(asked), settings_of(changes)))
         intervene(plain, Cache())
@@ -121,9 +121,12 @@ class Worlds:
 
 
 def _check_decisions(
-    network: Network, asked: Sequence[str], changes: Settings, done: Set[str]
+    network: Network, asked: Sequence[str], changes: Settings, evidence: Evidence
 ) -> None:
     """The model does not say what someone would have chosen who had seen something else."""
+    done = evidence.interventions
+    kept = (n for n in evidence.states if network.ancestors([n]).isdisjoint(changes))
+    fixed = {**{name: evidence.states[name] for name in kept}, **changes}
     causes = reachable(asked, lambda n: () if n in changes or n in done else network.parents(n))
     remembered: set[str] = set()
     for name in decision_order(network):
@@ -136,7 +139,11 @@ def _check_decisions(
             )
             raise error("no-mechanism", message, hint=hint)
         if isinstance(decision, Decision) and any(
-            changes.get(name) == ban[1] for ban in decision.forbidden
+            changes.get(name) == choice
+            and all(
+                s in (None, fixed.get(n, s)) for n, s in zip(decision.parents, case, strict=True)
+            )
+            for case, choice in decision.forbidden
         ):
             raise _not_always_allowed(f"this choice of {spelt} is forbidden")
         remembered.add(name)

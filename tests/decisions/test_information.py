@@ -1,4 +1,4 @@
-"""The value of knowing a real, and decisions that rest on a hidden variable."""
+"""The value of a real, hidden variables, and decisions beside `had` and `score`."""
 
 from fractions import Fraction
 from statistics import NormalDist
@@ -64,5 +64,29 @@ def test_a_decision_that_saw_a_hidden_cause_is_refused(question):
 def test_a_decision_on_what_is_measured_is_identifiable():
     assert coaching("keen", "false").decide().exact == Fraction(7, 10)
     assert coaching("eager").decide().exact == Fraction(129, 200)
+    assert coaching("eager").query("P(keen | passes)").exact == Fraction(82, 129)
     with pytest.raises(bayesdsl.BayesError, match="not-identifiable"):
         coaching("eager").query("value(keen)")
+
+
+HAGGLE = """
+var bad
+P(bad) = 0.25
+decision haggle given bad where bad or not haggle
+utility u = 8 * count(haggle) - 10 * count(bad)
+"""
+
+
+def test_had_takes_a_choice_that_is_known_to_be_allowed():
+    model = bayesdsl.loads(HAGGLE)
+    assert model.query("E(u had haggle)", {"bad": True, "haggle": False}).exact == -2
+    assert model.query("E(u had haggle and bad)").exact == -2
+    for question in ("E(u had haggle)", "E(u had haggle and not bad | bad)"):
+        with pytest.raises(bayesdsl.BayesError, match="forbidden"):
+            model.query(question)
+
+
+def test_rows_are_scored_under_the_best_policy(tmp_path):
+    (tmp_path / "rows.csv").write_text("bad,haggle\ntrue,true\nfalse,false\n")
+    [result] = bayesdsl.run(HAGGLE + 'score on "rows.csv"', folder=tmp_path)
+    assert "-1.38629" in str(result) and "-0.287682" in str(result)

@@ -96,7 +96,9 @@ server = Server()
 
 
 def serve() -> int:
-    server.start_io()
+    # pygls closes the stream that it is given, and the command line flushes its own at the end.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(stdout=output)
     return 0 if server.was_shut_down else 1
 
 

@@ -43,8 +43,6 @@ class Calculator(Protocol):
 
     def mean(self, term: Term, evidence: Evidence) -> Number: ...
 
-    def require_identified(self, targets: Iterable[Target], evidence: Evidence) -> None: ...
-
 
 def solve(engine: Calculator, evidence: Evidence, cache: Cache) -> DecisionSolution:
     return _solved(engine, _posed(engine, evidence, (), cache))
@@ -92,9 +90,11 @@ def _posed(
     question = lower(question, cache, KEEPING_REALS)
     problem = problem_of(question, decisions, evidence.interventions, informed)
     if network.hidden:
+        from bayesdsl.model.identification.refusal import refuse_unidentified
+
         seen = [name for names in problem.stages.values() for name in names]
         for name in network.utilities:
-            engine.require_identified([name, *seen], evidence)
+            refuse_unidentified(Question(network, (name, *seen), evidence))
     return problem
 
 
