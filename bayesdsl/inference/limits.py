@@ -61,9 +61,11 @@ class Limits(NamedTuple):
         if seconds > max_time:
             minutes = math.ceil(seconds / 60)
             option = f"{minutes}m" if minutes < 120 else f"{math.ceil(minutes / 60)}h"
-            waiting = f"allow that with  --max-time {option} , or " * (seconds < _UNITS[0][1])
+            waiting, time = f"allow that with  --max-time {option} , or ", f"about {time}"
+            if seconds > _UNITS[0][1]:
+                waiting, time = "", "over a year"
             hint = f"{waiting}raise the limit with  --max-memory SIZE{_SAMPLE_IT}"
-            raise error("too-large", f"{shortage}; in slices it would take about {time}", hint=hint)
+            raise error("too-large", f"{shortage}; in slices it would take {time}", hint=hint)
         if notify and seconds > _WORTH_ANNOUNCING:
             notify(note(f"{shortage}; in {slices:,} slices it will take about {time}"))
 

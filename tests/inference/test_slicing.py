@@ -172,7 +172,7 @@ def test_a_cluster_gives_the_same_digits(tmp_path):
     text = 'import "grid.bif"\nquery marginals(* | g16_16 = s0)\nquery most_likely(*)'
 
     def answers(**options):
-        session = bayesdsl.Session(folder=tmp_path, max_memory=2_200_000, **options)
+        session = bayesdsl.Session(folder=tmp_path, max_memory=3_500_000, **options)
         return [result.fields() for result in session.execute(text)]
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

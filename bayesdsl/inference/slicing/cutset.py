@@ -79,27 +79,32 @@ class CutsetSearch:
 
         No better order is sought where that could hardly bring the time down to `seconds`.
         """
-        best = self._sliced(self.whole, cells, replanning=False)
-        if (
-            best.slice_count == 1
-            or best.peak_cells > cells
-            or best.seconds > _BEYOND_HOPE * seconds
-        ):
+        best = self._sliced(self.whole, cells, math.inf, replanning=False)
+        if best.slice_count == 1 or best.peak_cells > cells or self.whole.seconds > seconds:
             return best
         random, start, spent = Random(0), self.whole, 0.0
         cost = _SEARCH_COST / 1e9 + _FACTOR_SECONDS * len(self._scopes)
         while spent < min(best.seconds / 3, _LONGEST_SECONDS):
-            rival = self._sliced(start, cells, replanning=True)
+            rival = self._sliced(
+                start, cells, min(best.seconds, _BEYOND_HOPE * seconds), replanning=True
+            )
             spent += cost * (1 + len(rival.cutset) - len(start.cutset))
             if rival.peak_cells <= cells and rival.seconds < best.seconds:
                 best = rival
+            if best.seconds > _BEYOND_HOPE * seconds:
+                break
             # Early choices may have become needless, so a few are taken back.
             names = random.sample([*best.cutset], max(len(best.cutset) - random.randint(1, 3), 0))
             start = self._replanned({name: self._sizes[name] for name in names}) or self.whole
         return best
 
-    def _sliced(self, found: Slicing, cells: float, *, replanning: bool) -> Slicing:
-        while found.peak_cells > cells and (name := self._next_variable(found)):
+    def _sliced(self, found: Slicing, cells: float, seconds: float, *, replanning: bool) -> Slicing:
+        """Gives up, with a slicing that is still too large, once that takes more than `seconds`."""
+        while (
+            found.peak_cells > cells
+            and found.seconds <= seconds
+            and (name := self._next_variable(found))
+        ):
             found = self._planned({**found.cutset, name: self._sizes[name]}, like=found.plan)
             if replanning and (rival := self._replanned(found.cutset)):
                 found = min(found, rival, key=lambda each: each.seconds)
