@@ -48,6 +48,7 @@ Reply: TypeAlias = dict[str, object]
 _MAX_MEMORY = 500_000_000
 _MOST_LISTED = 100
 _INSTALL = 'in a clone of bayesdsl, run  pip install ".[all]"  and then  bayes program.bayes'
+_CLICK = "a click in the network"
 _BUTTONS = {"import": "Open", "draw": "Download", "save": "Download"}
 _LITERAL = re.compile(rf"{NUMERAL.pattern}\s*(?:[%％]|/\s*[0-9]+)?")
 
@@ -162,7 +163,7 @@ class _Version:
         """Checks each clicked event, and leaves out those that the model no longer has."""
         found = {}
         for event in clicks:
-            match parse(Source("<click>", f"observe {event}")).statements:
+            match parse(Source(_CLICK, f"observe {event}")).statements:
                 case [ast.Command(clauses=()) as command]:
                     check_commands([command], self._program, alone := Observations(), Report())
                     if len(alone.standing) == 1:
@@ -301,7 +302,9 @@ def _not_in_browser(span: Span | None) -> Diagnostic:
 def _plain(diagnostic: Diagnostic) -> Reply:
     fields = {name: getattr(diagnostic, name) for name in ("severity", "code", "message", "hint")}
     span = diagnostic.span
-    origin = span and f"{Path(span.source.name).name}, line {span.line}"
+    origin = span and Path(span.source.name).name
+    if span and origin != _CLICK:
+        origin = f"{origin}, line {span.line}"
     return {**fields, "origin": origin, "place": None, "related": [], "actions": []}
 
 

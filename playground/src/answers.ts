@@ -69,7 +69,12 @@ export class Answers {
   }
 
   private buttons(actions: Action[], className: string): HTMLElement[] {
-    return actions.map((action) => h("button", { className, onclick: () => this.controls.apply(action) }, action.title));
+    return actions.map((action) => {
+      const button = h("button", className, action.title);
+      // The edits of an old answer refer to places in an old text.
+      button.onclick = () => void (button.closest(".waiting") ?? this.controls.apply(action));
+      return button;
+    });
   }
 
   private line(place: Place): HTMLElement {

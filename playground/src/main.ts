@@ -139,8 +139,8 @@ async function update(kind: "run" | "check"): Promise<void> {
       answers.begin(problems, runs);
       byId("viewport").classList.add("waiting");
       if (!runs) markNetwork(true);
+      if (isCurrent) editor.underline(problems, describe);
       if (turn !== latest) return;
-      editor.underline(problems, describe);
       sliders.show(reply.sliders, reply.parameters);
       if (!runs) return;
       work.clicks = reply.clicks;

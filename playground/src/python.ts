@@ -99,7 +99,8 @@ export class Python {
 
   private advance(): void {
     if (this.active) {
-      if (!isAboutText(this.active) || this.overdue !== this.active || !this.spare?.isReady) return;
+      const isWanted = ["open", "export"].includes(this.active.request.kind);
+      if (isWanted || this.overdue !== this.active || !this.spare?.isReady) return;
       if (this.queue.some(isAboutText)) this.abandon("replaced");
       else if (this.queue.some(({ request }) => request.kind === "open")) this.abandon("stopped");
     } else if (!this.queue.length) {

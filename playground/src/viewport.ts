@@ -1,7 +1,7 @@
 /** Pans and zooms a canvas. Panning is the browser's scrolling, so touch and keys work as usual. */
 import { byId } from "./dom";
 
-const [SMALLEST, LARGEST, LARGEST_FIT] = [0.02, 3, 1.35];
+const [SMALLEST, LEGIBLE, LARGEST_FIT, LARGEST] = [0.02, 0.4, 1.35, 3];
 const MARGIN = 40;
 const STEP = 1.35;
 
@@ -34,6 +34,8 @@ export class Viewport {
     [this.width, this.height] = [width, height];
     if (this.fits || !width) this.fit();
     else this.apply();
+    // All of a huge network would be a grey smear, so the view starts on its middle.
+    if (this.fits && this.scale < LEGIBLE / 5) this.zoom(LEGIBLE / this.scale);
   }
 
   private fit(): void {

@@ -81,6 +81,10 @@ await test("mistakes are underlined, a hint applies, and names complete", async 
   await page.keyboard.type(")");
   await settled(page);
   assert.match(await answers(), /3\/20[^]*29\/100/);
+  await write(page, `var lacking\n${UBER}query P(uber)`);
+  await settled(page);
+  await button("Show the working").click();
+  assert.doesNotMatch(await program(), /explain/, "an outdated answer edits nothing");
 });
 
 await test("a slider rewrites a number, and only overrides a formula", async () => {
@@ -131,6 +135,7 @@ await test("a large network fits, zooms and pans", async () => {
   await run(`var x1\nP(x1) = 0.5\n${rows.join("\n")}`);
   const viewport = page.locator("#viewport");
   const scrolled = () => viewport.evaluate((frame) => frame.scrollLeft);
+  await button("Fit").click();
   assert.ok(await viewport.evaluate((frame) => frame.scrollWidth <= frame.clientWidth));
   for (let n = 0; n < 4; n++) await viewport.press("+");
   const before = await scrolled();

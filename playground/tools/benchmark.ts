@@ -45,6 +45,6 @@ for (const command of ["query", "explain"]) {
 if (process.env.BAYES_CORPUS) {
   await openFile(page, join(process.env.BAYES_CORPUS, "networks/alarm.bif"));
   // Each click observes one more variable, so none finds a plan ready.
-  await measure("a click on alarm", "click", (turn) => page.locator(".card").nth(turn).locator("button", { hasNotText: /\D0%/ }).last().click());
+  await measure("a click on alarm", "click", (turn) => page.locator(".card").nth(turn).locator("button", { hasNotText: /[A-Z]0%/ }).last().click());
 }
 await close();
