@@ -170,6 +170,10 @@ class DiscreteDistribution(NamedDistribution):
     def mass(self, k: int) -> Number:
         """The probability of a value in the support, as a fraction where that is of use."""
 
+    def partial_moment(self, order: int, low: int, high: int | float) -> Number:
+        """The sum of k^order times the mass of k, over these values of the support."""
+        return sum((self.mass(k) * k**order for k in range(low, int(high) + 1)), ZERO)
+
     def masses(self, values: Sequence[Fraction]) -> list[Number]:
         """The probability of each of these numbers, which may lie outside the support."""
         first, last = self.support

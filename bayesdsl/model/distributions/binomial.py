@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
 from fractions import Fraction
 
 from bayesdsl.model.distributions.base import (
@@ -15,7 +16,9 @@ from bayesdsl.model.distributions.base import (
     inexact_choose,
     wide_power,
 )
-from bayesdsl.model.numbers import ONE, Number, to_float
+from bayesdsl.model.numbers import ONE, Inexact, Number, to_decimal, to_float
+
+_NEGLIGIBLE = Decimal("1e-30")
 
 
 class Bernoulli(DiscreteDistribution):
@@ -78,6 +81,32 @@ class Binomial(DiscreteDistribution):
         if isinstance(p, Fraction) and n * p.denominator.bit_length() <= EXACT_BITS:
             return math.comb(n, k) * p**k * (1 - p) ** (n - k)
         return inexact_choose(n, k) * wide_power(p, k) * wide_power(1 - p, n - k)
+
+    def partial_moment(self, order: int, low: int, high: int | float) -> Number:
+        """Each mass follows from its neighbour: in whole numbers, or outwards from the mode."""
+        n, p, high = math.floor(self.exact[0]), self.exact[1], int(high)
+        if low == high:
+            return self.mass(low) * low**order
+        if isinstance(p, Fraction) and n * p.denominator.bit_length() <= EXACT_BITS:
+            hit, miss = p.numerator, p.denominator - p.numerator
+            ways, whole = math.comb(n, low) * hit**low * miss ** (n - low), 0
+            for k in range(low, high + 1):
+                whole += ways * k**order
+                ways = ways * (n - k) * hit // ((k + 1) * miss)
+            return Fraction(whole, p.denominator**n)
+        start = min(max(math.floor(to_float((n + 1) * p)), low), high)
+        odds, total = to_decimal(p / (1 - p)), Decimal(start**order)
+        with localcontext(Context(Emin=MIN_EMIN, Emax=MAX_EMAX)):
+            up = ((k + 1, odds * (n - k) / (k + 1)) for k in range(start, high))
+            down = ((k - 1, k / (odds * (n - k + 1))) for k in range(start, low, -1))
+            for ratios in (up, down):
+                share = Decimal(1)
+                for k, ratio in ratios:
+                    share *= ratio
+                    total += (part := share * k**order)
+                    if part < total * _NEGLIGIBLE:
+                        break
+        return self.mass(start) * Inexact(total)
 
     def ratios(self, k: Floats) -> Floats | None:
         n, p = self.exact

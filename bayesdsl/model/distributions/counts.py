@@ -300,11 +300,9 @@ def moment(distribution: DiscreteDistribution, cell: Cell, order: int = 0) -> Nu
         return ZERO
     if (low, high, order) == (first, last, 0):
         return ONE
-    if isinstance(distribution, Endless):
-        return distribution.partial_moment(order, low, high)
-    if high - low > _MOST_TERMS:
+    if high - low > _MOST_TERMS and not isinstance(distribution, Endless):
         raise error("too-large", f"{distribution.text()} has more than {_MOST_TERMS:,} values")
-    return sum((distribution.mass(k) * k**order for k in range(low, int(high) + 1)), ZERO)
+    return distribution.partial_moment(order, low, high)
 
 
 def cell_masses(
