@@ -27,7 +27,14 @@ Bounds: TypeAlias = tuple[Floats, Floats]
 _CELLS_AT_ONCE = 1 << 16
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 _LOWEST_GAMMA = 1.4616321449683623
-_erfc = np.vectorize(math.erfc, otypes=[float])
+
+
+def _erfc(z: Floats) -> Floats:
+    """Outside these bounds it is 2 or 0 in floats, and each call of Python's costs."""
+    found = np.where(z < 0, 2.0, np.where(z > 0, 0.0, z))
+    inside = (z > -6) & (z < 28)
+    found[inside] = np.fromiter(map(math.erfc, np.asarray(z)[inside].tolist()), float)
+    return found
 
 
 def _lgamma(x: Floats) -> Floats:
@@ -54,7 +61,9 @@ def _hazard(z: Floats) -> Floats:
 def _log_ncdf(z: Floats) -> Floats:
     tail = _erfc(np.abs(z) / math.sqrt(2)) / 2
     near = np.where(z > 0, np.log1p(-tail), np.log(tail))
-    return np.where(z < -30, -z * z / 2 - _LOG_ROOT_TAU - np.log(_hazard(-z)), near)
+    far = np.asarray(z)[is_far := z < -30]
+    near[is_far] = -far * far / 2 - _LOG_ROOT_TAU - np.log(_hazard(-far))
+    return near
 
 
 _RISING: dict[str, Callable[..., Floats]] = {
