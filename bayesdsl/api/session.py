@@ -17,7 +17,17 @@ from bayesdsl.diagnostics import BayesError, Diagnostic, Source, caveat, counted
 from bayesdsl.formats import ImportOptions
 from bayesdsl.inference import DEFAULT_MAX_MEMORY, DEFAULT_MAX_TIME
 from bayesdsl.interpreter.editing.additions import Additions
-from bayesdsl.interpreter.editing.batches import CommandBatch, ParsedEntry, batches, is_in_order
+from bayesdsl.interpreter.editing.batches import (
+    LEAST_BATCH,
+    CommandBatch,
+    Kind,
+    MixedBatch,
+    ParsedEntry,
+    batches,
+    by_kind,
+    extended,
+    is_in_order,
+)
 from bayesdsl.interpreter.editing.changes import Change, ModelVersion
 from bayesdsl.interpreter.editing.notes import brief
 from bayesdsl.interpreter.editing.sources import origin_of
@@ -44,7 +54,6 @@ from bayesdsl.runtime.workspace import Workspace, text_source
 from bayesdsl.syntax.parser import Parsed, parse
 
 MAX_UNDO = 100
-_LEAST_BATCH = 100
 Text = TypeVar("Text", bound=Source)
 Emit = Callable[[Result], None]
 
@@ -172,33 +181,49 @@ class Session:
         with collector_paused():
             found = list(batches(sources))
         for kind, entries in found:
-            start, size, least = 0, len(entries), _LEAST_BATCH if kind == "definitions" else 1
-            while part := entries[start : start + size]:
-                done, doubtful = 0, len(part)
-                if kind == "commands":
-                    done, doubtful = self._run_commands(part, emit)
-                elif kind == "definitions" and len(part) >= least and self._add_all(part):
-                    done, doubtful = len(part), 0
-                # The batches halve in search of a mistake, and then grow again.
-                size = max(doubtful // 2 if doubtful else 2 * size, least)
-                alone = part[done : done + doubtful] if doubtful <= least or kind == "alone" else []
-                for entry in alone:
-                    run_alone(cast(Text, entry.source))
-                start += done + len(alone)
+            self._run_batch(kind, entries, emit, cast(Callable[[Source], None], run_alone))
+
+    def _run_batch(
+        self, kind: Kind, entries: list[ParsedEntry], emit: Emit, alone: Callable[[Source], None]
+    ) -> None:
+        start, size, least = 0, len(entries), 1 if kind == "commands" else LEAST_BATCH
+        while part := entries[start : start + size]:
+            done, doubtful = 0, len(part)
+            if kind == "commands" or (kind == "mixed" and len(part) >= least):
+                done, doubtful = self._run_commands(part, emit, is_mixed=kind == "mixed")
+            elif kind == "definitions" and len(part) >= least and self._add_all(part):
+                done, doubtful = len(part), 0
+            # The batches halve in search of a mistake, and then grow again.
+            size = max(doubtful // 2 if doubtful else 2 * size, least)
+            rest = part[done : done + doubtful] if doubtful <= least or kind == "alone" else []
+            if kind == "mixed":
+                for group in by_kind(rest):
+                    self._run_batch(*group, emit, alone)
+            else:
+                for entry in rest:
+                    alone(entry.source)
+            start += done + len(rest)
 
     def _add_all(self, entries: Sequence[ParsedEntry]) -> bool:
+        if not is_in_order(entries):
+            return False
         self._notes, notes = [], None
         statements = [statement for entry in entries for statement in entry.statements]
         # Whatever went wrong will be reported when the entries are run alone.
         with collector_paused(), suppress(Exception):
             if not self._additions.is_usable:
                 self._additions = Additions(self._now)
-            if is_in_order(entries):
-                notes = self._additions.checked_notes(Parsed(statements, []))
+            notes = self._additions.checked_notes(Parsed(statements, []))
         if notes is not None:
             self._say_all(notes)
             self._append(entries)
-        return notes is not None
+            return True
+        if stage := extended(self._now, statements, self._settings):
+            self._say_all(stage.notes)
+            self._additions = Additions(self._now)
+            self._append(entries)
+            self._additions = Additions(stage.after)
+        return stage is not None
 
     def _append(self, entries: Iterable[ParsedEntry]) -> None:
         additions = self._additions
@@ -207,12 +232,18 @@ class Session:
             self._past.append((source.text, before))
             additions.statements += statements
 
-    def _run_commands(self, entries: Sequence[ParsedEntry], emit: Emit) -> tuple[int, int]:
+    def _run_commands(
+        self, entries: Sequence[ParsedEntry], emit: Emit, *, is_mixed: bool
+    ) -> tuple[int, int]:
         self._notes = []
         self.scope.misspelt.clear()
         if self._state.program is not self.program:
             self._state = State(self.program, self._settings)
-        batch = CommandBatch(self._now, self._state)
+        batch = (
+            MixedBatch(self._now, self._settings)
+            if is_mixed
+            else CommandBatch(self._now, self._state)
+        )
         doubtful = batch.run(entries, emit)
         self._past.extend((source.text, before) for source, before in batch.changes)
         self._additions = Additions(batch.after)

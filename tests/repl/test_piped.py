@@ -169,18 +169,59 @@ def _long_script(seed):
     return "\n".join([*lines, ":list", *[":undo"] * 30, ":list", ""])
 
 
+def _alternating_script(seed):
+    draw, lines = (
+        random.Random(seed),
+        ["x0 ~ bernoulli(0.3) = 1", "let half(p) = p / 2"][: 1 + seed % 2],
+    )
+    for k in range(1, 32):
+        lines += [f"var x{k}", f"P(x{k} | x{k // 2}) = 1", f"P(x{k} | not x{k // 2}) = 0.2"]
+        lines.append(draw.choice([f"observe x{k}", f"P(x{k // 3})", "forget *"]))
+    odd = ["P(x3 | x1) = 0.5", "P(x30)", "observe x1, not x2", "query marginals(*)", "var x2"]
+    for line in draw.sample(odd, seed % 3):
+        lines.insert(draw.randrange(len(lines)), line)
+    return "\n".join([*lines, ":list", *[":undo", ":undo", ":undo", ":list"] * 4, ""])
+
+
+def _script_with_a_function(seed):
+    lines = ["let half(p) = p / 2", *(f"let p{k} = half({k})" for k in range(100))]
+    lines += ["let p7 = 3", "let q = half(r)"][: seed % 3]
+    return "\n".join([*lines, ":undo", "p7 + p98", ":list", ""])
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("BAYES_PIPED_SCRIPTS", "4"))))
-def test_lines_that_arrive_together_do_what_they_do_one_by_one(piped, monkeypatch, seed):
+@pytest.mark.parametrize(
+    "script",
+    [
+        _long_script,
+        pytest.param(_alternating_script, marks=pytest.mark.slow),
+        pytest.param(_script_with_a_function, marks=pytest.mark.slow),
+    ],
+)
+def test_lines_that_arrive_together_do_what_they_do_one_by_one(piped, monkeypatch, script, seed):
     def seen(outcome):
         told = [
             line for line in outcome.err.split("\n") if not re.search("needs  P|is complete", line)
         ]
         return outcome.status, outcome.out, told
 
-    together = piped(_long_script(seed))
+    together = piped(script(seed))
     monkeypatch.setattr(
         Session, "run_each", lambda _, sources, __, alone: list(map(alone, sources))
     )
-    apart = piped(_long_script(seed))
+    apart = piped(script(seed))
     assert seen(together) == seen(apart)
-    assert seed % 3 or len(together.err) < len(apart.err)
+    assert seed % 3 or script is _script_with_a_function or len(together.err) < len(apart.err)
+
+
+@pytest.mark.parametrize(
+    ("start", "ask", "later", "answers"),
+    [
+        ("var s[]; P(s[t]) = 1/2; var y = s[3]", "P(y)", "s[3] ~ {true: 1}", ["1/2", "1"]),
+        ("decision go; utility a = count(go)", "P(go)", "utility b = -2 * count(go)", ["1", "0"]),
+    ],
+)
+def test_a_later_line_does_not_change_an_earlier_answer(piped, start, ask, later, answers):
+    filler = [line for k in range(50) for line in (f"let p{k} = {k}", f"query p{k}")]
+    outcome = piped("\n".join([start, ":list", *filler, ask, later, ask, ""]))
+    assert [line.split()[2] for line in outcome.out.splitlines() if line.startswith(ask)] == answers

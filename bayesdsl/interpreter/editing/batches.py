@@ -9,22 +9,28 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Literal, NamedTuple
 from unicodedata import normalize
 
 from bayesdsl.checker.conditions import Observation
+from bayesdsl.checker.expressions import QUERY_FORMS
 from bayesdsl.checker.report import Report
+from bayesdsl.collector import collector_paused
 from bayesdsl.diagnostics import Source
-from bayesdsl.interpreter.editing.stages import Snapshot, gathered
-from bayesdsl.interpreter.editing.statements import defined_names
+from bayesdsl.interpreter.editing.additions import Additions
+from bayesdsl.interpreter.editing.claims import Written
+from bayesdsl.interpreter.editing.stages import Snapshot, Stage, gathered, stage_of
+from bayesdsl.interpreter.editing.statements import defined_names, subject_name
 from bayesdsl.interpreter.run import check_commands
 from bayesdsl.results import Result
+from bayesdsl.runtime.settings import Settings
 from bayesdsl.runtime.state import State
 from bayesdsl.syntax import ast
-from bayesdsl.syntax.parser import parse
+from bayesdsl.syntax.parser import Parsed, parse
 
-Kind = Literal["definitions", "commands", "alone"]
+Kind = Literal["definitions", "commands", "mixed", "alone"]
+LEAST_BATCH = 100
 _DEFINITIONS = frozenset({ast.Declaration, ast.Let, ast.Row, ast.TableBlock})
 _COMMANDS = ("observe", "forget", "query")
 _WORD = re.compile(r"[^\s,:;`()\[\]{}*/+^%-]+")
@@ -36,10 +42,32 @@ class ParsedEntry(NamedTuple):
 
 
 def batches(sources: Sequence[Source]) -> Iterator[tuple[Kind, list[ParsedEntry]]]:
-    """Groups neighbouring entries of one kind, and leaves out those that say nothing."""
+    """Groups neighbouring entries of one kind, and leaves out those that say nothing.
+
+    Where short groups of definitions and of commands take turns, they are one `mixed` batch.
+    """
     parsed = [(source, parse(source, bare_queries=True)) for source in sources]
     entries = [ParsedEntry(source, found[0]) for source, found in parsed if any(found)]
+    for is_mixed, groups in groupby(by_kind(entries), lambda group: _may_mix(*group)):
+        if is_mixed:
+            yield "mixed", [entry for _, group in groups for entry in group]
+        else:
+            yield from groups
+
+
+def by_kind(entries: Sequence[ParsedEntry]) -> Iterator[tuple[Kind, list[ParsedEntry]]]:
     return ((kind, list(group)) for kind, group in groupby(entries, _kind))
+
+
+def _may_mix(kind: Kind, entries: Sequence[ParsedEntry]) -> bool:
+    """A form of query, such as `marginals`, may speak of variables that it does not name."""
+    if kind == "alone" or len(entries) >= LEAST_BATCH:
+        return False
+    return kind == "definitions" or not any(
+        isinstance(node, ast.Call) and node.name.text in QUERY_FORMS
+        for entry in entries
+        for node in ast.walk(entry.statements[0])
+    )
 
 
 def _kind(entry: ParsedEntry) -> Kind:
@@ -63,6 +91,75 @@ def is_in_order(entries: Sequence[ParsedEntry]) -> bool:
                 return False
         later.update([name.text for each in statements for name in defined_names(each)])
     return True
+
+
+def extended(before: Snapshot, statements: list[ast.Statement], settings: Settings) -> Stage | None:
+    """Checks definitions as one text. Gives None if they replace any, or have more to report."""
+    # Whatever went wrong will be reported when the entries are run alone.
+    with collector_paused(), suppress(Exception):
+        stage = stage_of(Parsed(statements, []), None, before, settings)
+        if all(note.code in ("complete", "incomplete") for note in stage.notes):
+            return stage
+    return None
+
+
+class MixedBatch:
+    """Checks all the definitions first, so that the model is made once for all the commands.
+
+    No answer changes by that, as long as no definition alters a table that a command came after.
+    """
+
+    def __init__(self, before: Snapshot, settings: Settings) -> None:
+        self.after, self.done = before, 0
+        self.changes: list[tuple[Source, Callable[[], Snapshot]]] = []
+        self._additions, self._settings = Additions(before), settings
+
+    def run(self, entries: Sequence[ParsedEntry], emit: Callable[[Result], None]) -> int:
+        """Returns how many entries after the first `done` may hold a mistake."""
+        places = [at for at, entry in enumerate(entries) if _kind(entry) == "commands"]
+        if not places or not (whole := self._defined(entries[: places[-1] + 1])):
+            return len(entries)
+        batch = CommandBatch(whole, State(whole.version.program, self._settings))
+        doubtful = batch.run([entries[at] for at in places], emit)
+        ends = [0, *(at + 1 for at in places)]
+        self.done = ends[batch.done]
+        count = len(_definitions(entries[: self.done]))
+        self.after = self._cut(count, lambda: batch.after) if doubtful else batch.after
+        earlier = {id(source): before for source, before in batch.changes}
+        observed: Callable[[], Snapshot] = partial(getattr, batch, "after")
+        for entry in reversed(entries[: self.done]):
+            if (own := _definitions([entry])) or id(entry.source) in earlier:
+                count, observed = count - len(own), earlier.get(id(entry.source), observed)
+                self.changes.append((entry.source, partial(self._cut, count, observed)))
+        self.changes.reverse()
+        return ends[batch.done + doubtful] - self.done
+
+    def _defined(self, entries: Sequence[ParsedEntry]) -> Snapshot | None:
+        for _, group in islice(by_kind(entries), 1, None):
+            own = _definitions(group)
+            names = {name.text for each in own for name in defined_names(each)}
+            if any(isinstance(s, Written) and subject_name(s.head) not in names for s in own):
+                return None
+        program, statements = self.after.version.program, _definitions(entries)
+        earlier = entries[0]._replace(statements=list(program.definitions))
+        # What is learned, and what is decided, depend on the whole of the model.
+        if program.trainings or not is_in_order([earlier, *entries]):
+            return None
+        if any(getattr(each, "keyword", "") in ("decision", "utility") for each in statements):
+            return None
+        stage = extended(self.after, statements, self._settings)
+        if not stage or any(note.code == "incomplete" for note in stage.notes):
+            return None
+        self._additions.statements += statements
+        return stage.after
+
+    def _cut(self, count: int, observed: Callable[[], Snapshot]) -> Snapshot:
+        """The session with the first `count` definitions, and the observations of another."""
+        return observed()._replace(version=self._additions.snapshot(count, self._settings).version)
+
+
+def _definitions(entries: Sequence[ParsedEntry]) -> list[ast.Statement]:
+    return [s for entry in entries for s in entry.statements if type(s) in _DEFINITIONS]
 
 
 class CommandBatch:

@@ -172,7 +172,7 @@ class Revision:
         with suppress(BayesError, RecursionError):
             new = expanded_row(self._scope, new)
         rows = self._rows(child_named(self._scope, new.head) or "")
-        if subject_name(new.head) not in self._definers and any(map(is_drawn, rows)):
+        if any(map(is_drawn, rows)) and subject_name(new.head) not in self._definers:
             return self._keep_states_of(subject_name(new.head), rows[0])
         if isinstance(new, ast.TableBlock):
             if not fit_together(self._scope, [*rows, new]):
