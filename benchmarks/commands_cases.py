@@ -68,7 +68,9 @@ def _case(usual: int) -> Callable[[Callable[[int], str]], None]:
 
 
 def _lines(template: str, numbers: range) -> str:
-    return "".join(template.format(k=k, j=k - 1, i=k - 2, p=5 + k * 37 % 90) + "\n" for k in numbers)
+    return "".join(
+        template.format(k=k, j=k - 1, i=k - 2, p=5 + k * 37 % 90) + "\n" for k in numbers
+    )
 
 
 def _readings(count: int, mean: float, sd: float) -> list[float]:
@@ -97,7 +99,7 @@ for _name, _text in _ON_ROWS.items():
 def dialogue(n):
     """Definitions, each followed by a question or an observation."""
     step = "var w{k}; P(w{k} | ill) = {p}%; P(w{k} | not ill) = 0.5\nobserve w{k}\nquery P(ill)"
-    return "var ill; P(ill) = 0.1\n" + _lines(step, range(n))
+    return "let half(p) = p / 2; var ill; P(ill) = half(0.2)\n" + _lines(step, range(n))
 
 
 @_case(100)
@@ -128,7 +130,7 @@ def functions(n):
 @_case(30)
 def plates(n):
     return f"""var mine[1..{n}, 1..3]; P(mine[i, j]) = 0.15
-        let around(i) = count(mine[x, y] for x in 1..{n} for y in 1..3 where abs(x - i) <= 1)
+        let around(i) = count(mine[x, y] for x in max(1, i - 1)..min({n}, i + 1) for y in 1..3)
         var beeps[i in 1..{n}] = around(i) >= 2
         observe beeps[1..{n}]; query P(mine[2, 2])"""
 
