@@ -140,6 +140,16 @@ class Dispatcher:
 
         return self._networks((self.network, self.known, *states.items(), *values.items()), make)
 
+    def having_taken(self, taken: Sequence[str], named: Sequence[str], evidence: Evidence) -> Self:
+        """An engine for cases that name their own choices. Other decisions follow the policy."""
+        from bayesdsl.model.decisions import with_any_choice
+
+        self.require_identified(named, evidence)
+        behind = self.network.declared_ancestors(named).intersection(self.network.decisions)
+        if behind.issubset(taken):
+            return self.on(with_any_choice(self.network))
+        return self.on(with_any_choice(self.under_policy(evidence), taken))
+
     def _decided(self, targets: Sequence[Target], evidence: Evidence) -> Self:
         """An engine without decisions. It solves nothing where the question depends on none."""
         from bayesdsl.model.decisions import with_any_choice

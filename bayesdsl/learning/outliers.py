@@ -40,8 +40,11 @@ class Scorer(RowTask):
         """The log likelihood; the oddest cell's column, value and expected value; and a note."""
         (cases, unseen, remarks), variables = self.read(piece), self.engine.network.variables
         logs = self._logs(self.engine, cases) - self._log_of_observations
+        for name in set(self.taken) - self.evidence.variables:  # A choice has no probability.
+            logs += np.log(len(variables[name].states)) * cases.known(name)
         remarks.mark_impossible(piece.rows[impossible := np.isneginf(logs)])
         names = sorted(name for name in self.columns if variables[name].kind != "text")
+        names = [name for name in names if name not in self.taken]
         top, oddest = np.full(len(piece), -np.inf), np.full(len(piece), -1)
         expected = np.full(len(piece), np.nan)
         for at, name in enumerate(names):

@@ -106,6 +106,10 @@ class RowTask(ABC):
         self.columns = matched_names(engine.network.variables, data.header.names)
         self.name = target or ""
         self.target_column = self.columns.pop(self.name, None)
+        self.taken = [name for name in engine.network.decisions if name in self.columns]
+        if self.taken:
+            named = [*self.columns, *evidence.variables, *filter(None, [target])]
+            self.engine = engine.having_taken(self.taken, named, evidence)
         others = [name for name in engine.network.variables if name != target]
         if not self.columns and (others or self.target_column is None):
             if data.header.looks_like_data:
@@ -168,6 +172,11 @@ class RowTask(ABC):
                 value = label_of(piece.columns[column].cell(first))
                 remarks.examples[name] = int(piece.rows[first]), value[:60]
         cases = Cases(len(piece), values)
+        for name in self.taken:
+            for row in piece.rows[~cases.known(name) & piece.filled()][:1]:
+                message = f"row {row:,} of {self._file} has no choice of {spell_name(name)}"
+                hint = "fill it in, or leave out the column to assume the best policy"
+                raise error("open-decision", message, hint=hint)
         known = sum(int(np.count_nonzero(cases.known(name))) for name in values)
         remarks.gaps = len(piece) * len(values) - known - remarks.unseen.total()
         return cases, unseen, remarks

@@ -37,12 +37,10 @@ def decisions_of(network: Network) -> list[str]:
     return list(network.decisions)
 
 
-def with_any_choice(network: Network) -> Network:
-    """The network in which each decision is a variable without parents, and uniform."""
-    tables = network.conditionals.items()
-    return network.with_tables(
-        {n: Table((), (), t.size, (ONE,) * t.size) for n, t in tables if type(t) is Decision}
-    )
+def with_any_choice(network: Network, names: Sequence[str] = ()) -> Network:
+    """The network in which these, or else all decisions, are uniform and have no parents."""
+    sizes = {name: len(network.variables[name].states) for name in names or network.decisions}
+    return network.with_tables({n: Table((), (), k, (ONE,) * k) for n, k in sizes.items()})
 
 
 def ground_diagram(network: Network) -> Network:

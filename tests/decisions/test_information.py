@@ -1,5 +1,6 @@
 """The value of a real, hidden variables, and decisions beside `had` and `score`."""
 
+import math
 from fractions import Fraction
 from statistics import NormalDist
 
@@ -30,6 +31,9 @@ def normal_loss(distance, sd):
          5 / 12),
         (RATE + "n ~ poisson(10 * rate)\nutility u = count(go) * (n - 5)", "value(rate)", 5 / 12),
         (RATE + "utility u = count(go) * cases(rate > 0.5: 4, otherwise: -8)", "value(rate)", 2),
+        # Going is best unseen, and loses 1 - 2x below x = 1/2.
+        ("x ~ exponential(rate: 1)\ndecision go\nutility u = -abs(x - count(go))",
+         "value(x)", 2 * math.exp(-0.5) - 1),
     ],
 )  # fmt: skip
 def test_the_value_of_a_real(program, question, expected):
@@ -86,7 +90,13 @@ def test_had_takes_a_choice_that_is_known_to_be_allowed():
             model.query(question)
 
 
-def test_rows_are_scored_under_the_best_policy(tmp_path):
-    (tmp_path / "rows.csv").write_text("bad,haggle\ntrue,true\nfalse,false\n")
-    [result] = bayesdsl.run(HAGGLE + 'score on "rows.csv"', folder=tmp_path)
-    assert "-1.38629" in str(result) and "-0.287682" in str(result)
+def test_a_row_says_what_was_chosen(tmp_path):
+    def run(rows, command):
+        (tmp_path / "rows.csv").write_text(rows)
+        return str(bayesdsl.run(f'{HAGGLE}{command} on "rows.csv"', folder=tmp_path)[0])
+
+    assert "-1.38629" in run("bad,haggle\ntrue,false\n", "score")  # The logarithm of 1/4.
+    assert "-1.38629" in run("u\n-2\n", "score")
+    assert run("bad,haggle\ntrue,false\n", "predict u").splitlines()[-1].split()[0] == "-10"
+    with pytest.raises(bayesdsl.BayesError, match=r"row 2 of .* has no choice of haggle"):
+        run("bad,haggle\ntrue,\n", "score")

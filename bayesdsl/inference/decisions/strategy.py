@@ -64,7 +64,8 @@ def gain_from(
     if (best := best_utility(problem)) is None:
         _refuse_seen_real(engine, problem, informed)
     network, _, evidence = problem.question
-    return abs(engine.on(network).mean(best, evidence) - without.value)
+    gain = engine.on(network).mean(best, evidence) - without.value
+    return -gain if gain < 0 else gain  # Only rounding can make it negative.
 
 
 def _posed(

@@ -163,6 +163,11 @@ def _envelope(x: Expr) -> Expr:
     if x.op == "sum" and any(part.op == "exp" for part in ex.walk([x])) and len(x.args) < 9:
         pairs = zip(x.value, (ex.ZERO, *map(_envelope, x.args)), strict=True)
         return reduce(ex.logaddexp, [size + ex.log(abs(w)) for w, size in pairs if w])
-    return (
-        ex.select(x.args[0], map(_envelope, x.args[1:])) if x.op == "select" else ex.node("size", x)
-    )
+    if x.op != "select":
+        return ex.node("size", x)
+    place, options = x.args[0], list(map(_envelope, x.args[1:]))
+    chosen = ex.select(place, options)
+    if place.op == "step" and any(part.op == "select" for part in ex.walk([place])):
+        # Where both sides of the comparison overflow, it is not known which option counts.
+        return ex.node("capped", chosen, reduce(ex.logaddexp, options))
+    return chosen
