@@ -98,22 +98,14 @@ def _transitions(beliefs: RegularBeliefs, axes: Axes) -> Floats:
     """The joint posterior of a hidden sequence's family, flat and added up over the steps."""
     segment, alpha = beliefs.segment, beliefs.forward
     trellis, sizes, variants = alpha.seen.trellis, segment.sizes, segment.variants
-    edges, free = trellis.edges(alpha.in_logs), set(axes).difference(segment.static)
+    edges, free = alpha.edges, set(axes).difference(segment.static)
     number, layer = next((n, it) for n, it in enumerate(trellis.layers) if free <= {*it.joint})
     nodes = np.empty((segment.steps, len(variants), layer.width))
     beliefs.each_step([*segment.static, *layer.axes], nodes.reshape(segment.steps, -1), layer)
     uses, work = np.zeros(edges.weights.shape), 2 * segment.steps * len(variants) * trellis.terms
     kernel = kernels.prepared(kernels.edge_posteriors, work, trellis.square)
-    kernel(
-        alpha.in_logs,
-        edges,
-        variants,
-        alpha.rows,
-        layer.first,
-        nodes,
-        np.empty(len(edges.origins)),
-        uses,
-    )
+    spare = np.empty(len(edges.origins))
+    kernel(edges, variants, alpha.rows, alpha.exponents, layer.first, nodes, spare, uses)
     cells = sizes.places([*segment.tbn.static, *layer.joint], axes).reshape(len(uses), -1)
     cells = cells[:, trellis.joint_cells[number]]
     uses = uses[:, edges.starts[layer.first] : edges.starts[layer.first + layer.width]]

@@ -45,7 +45,7 @@ class UnrolledBeliefs(NamedTuple):
 
 
 class RegularBeliefs(NamedTuple):
-    """A segment with its forward pass, and the backward rows unless the beliefs are filtered.
+    """A segment with its forward pass, and the backward one unless the beliefs are filtered.
 
     `shares` are the posteriors of the static cases, for all steps or for each.
     """
@@ -53,7 +53,7 @@ class RegularBeliefs(NamedTuple):
     segment: RegularSegment
     forward: Recursion
     shares: Floats
-    backward: Floats = np.empty((0, 0))
+    backward: Recursion | None = None
 
     def each_step(self, axes: Axes, out: Floats, layer: Layer | None = None) -> None:
         """Writes the joint posterior of these axes to `out`, which is shaped (steps, cells)."""
@@ -69,8 +69,12 @@ class RegularBeliefs(NamedTuple):
         kernel = kernels.prepared(
             kernels.node_posteriors, 3 * len(out) * cells.size, trellis.square
         )
-        rows, spare = (forward.rows, backward), np.empty(layer.width)
-        kernel(forward.in_logs, *rows, first, trellis.nodes, cells, shares, spare, out)
+        rows = forward.rows, backward.rows if backward else np.empty((0, 0))
+        of_forward, of_backward = (
+            each.exponents.rows if each and each.exponents else None for each in (forward, backward)
+        )
+        spare = np.empty(2 * layer.width)
+        kernel(*rows, of_forward, of_backward, first, trellis.nodes, cells, shares, spare, out)
 
 
 Beliefs: TypeAlias = UnrolledBeliefs | RegularBeliefs
@@ -107,11 +111,11 @@ def forward_backward(chain: Chain) -> tuple[Message, Iterator[Beliefs]]:
                 kept.pop(segment) if segment in kept else _forward_with_rows(segment, earlier)
             )
             beta = segment.propagate(alpha.seen, later, room, backwards=True)
-            if beta.in_logs != alpha.in_logs:
+            if beta.exponents and not alpha.exponents:
                 alpha = segment.propagate(alpha.seen, earlier, alpha.rows)
             both = (alpha.message.logs + later.logs).reshape(segment.tbn.cells, -1)
             shares = _shares(np.logaddexp.reduce(both, 0)[:, None])
-            yield RegularBeliefs(segment, alpha, shares, beta.rows)
+            yield RegularBeliefs(segment, alpha, shares, beta)
             later = beta.message
 
     return messages.pop(), backward()
@@ -203,9 +207,10 @@ def _filter(segment: RegularSegment, message: Message, axis: str, out: Floats) -
     alpha = segment.propagate(seen, message, rows, keeps_scales=bool(segment.static))
     shares = np.ones((1, 1))
     if segment.static:
-        ends = rows[:, trellis.memory :].reshape(len(rows), -1, trellis.nodes)
+        ends = np.log(rows) + alpha.exponents.rows if alpha.exponents else rows
+        ends = ends[:, trellis.memory :].reshape(len(rows), -1, trellis.nodes)
         ends = ends[..., -trellis.memory :]
-        totals = np.logaddexp.reduce(ends, -1) if alpha.in_logs else np.log(ends.sum(axis=-1))
+        totals = np.logaddexp.reduce(ends, -1) if alpha.exponents else np.log(ends.sum(axis=-1))
         shares = _shares(totals + alpha.row_scales)
     RegularBeliefs(segment, alpha, shares).each_step([axis], out)
     return alpha.message

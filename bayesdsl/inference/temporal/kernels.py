@@ -1,8 +1,9 @@
 """The loops over the steps of a chain. They run as Python until compiling them with numba pays.
 
 Each takes time in proportion to the steps times the edges of the trellis. `sum_product` is the
-scaled recursion of Rabiner (1989, section V.A), and `max_sum_product` is the same in logarithms,
-with maxima for some nodes or all (Koller and Friedman, section 13.2).
+scaled recursion of Rabiner (1989, section V.A), and `max_sum` is that of Viterbi, in logarithms.
+Where one scale for all states underflows, or some nodes add up and others maximise (Koller and
+Friedman, section 13.2), `wide_product` gives each number an exponent of its own.
 
 The first argument of each, `square`, is `Trellis.square`. The compiler knows the length of a tuple,
 so it unrolls the loops over a small layer. An index is cast to `np.uint64` to spare the test for
@@ -33,7 +34,9 @@ SAFE_LOG = -230.0
 _SAFE = math.exp(SAFE_LOG)
 _RESCALED_LOG = -40.0
 _RESCALED, _RESCALING = math.exp(_RESCALED_LOG), math.exp(-_RESCALED_LOG)
-_NEGLIGIBLE_LOG = -40.0
+_STRIDE = 128.0
+_SHRINKING, _GROWING = math.exp(-_STRIDE), math.exp(_STRIDE)
+_NEGLIGIBLE, _VANISHING = -3 * _STRIDE, -10 * _STRIDE
 _TIE = 1e-10
 _MANY_EDGES = 16
 _BELOW_SIGN = (1 << 63) - 1
@@ -73,6 +76,21 @@ class Buffers(NamedTuple):
     scales: Floats
     rows: Floats
     row_scales: Floats
+
+
+class Exponents(NamedTuple):
+    """Those of `Edges.weights`, `NodeWeights.table`, `Buffers.values` and `Buffers.rows`."""
+
+    weights: Floats
+    table: Floats
+    values: Floats
+    rows: Floats
+
+
+def split(logs: Floats) -> tuple[Floats, Floats]:
+    """Mantissas, and exponents of e. These are multiples of a stride, so most of them are equal."""
+    exponents = np.ceil(logs / _STRIDE - 0.01) * _STRIDE
+    return np.fmax(np.exp(logs - exponents), 0.0), exponents
 
 
 def prepared(
@@ -118,12 +136,19 @@ def sum_product(
                 place = nodes - 1 - memory - node if backwards else node
                 value = total * (table[code, np.uint64(place)] if place >= 0 else 1.0)
                 values[np.uint64(memory + node)] = value
-                if len(rows):
+                if len(square) == 0 and len(rows):
                     rows[np.uint64(memory + step * nodes + node)] = total if backwards else value
+            _keep(square, values, rows, step)
             if out.row_scales.shape[1]:
                 out.row_scales[case, step] = scale
         out.scales[case] = scale
     return True
+
+
+def _keep(square: Square, values: Floats, rows: Floats, step: int) -> None:
+    """Writing a small layer's row only at its end lets its values stay in registers until then."""
+    for node in range(len(square) if len(rows) else 0):
+        rows[np.uint64((step + 1) * len(square) + node)] = values[len(square) + node]
 
 
 def _weighted_sum(
@@ -144,20 +169,98 @@ def _weighted_sum(
     return total
 
 
-def max_sum_product(
+def wide_product(
     square: Square,
     edges: Edges,
     seen: NodeWeights,
     out: Buffers,
     backwards: bool,
     sums: int,
-    errors: Floats | None,
+    exponents: Exponents,
 ) -> None:
-    """Carries a message through the steps in logarithms. Only the first `sums` nodes add up.
+    """Carries a message as `split` gives it. The first `sums` nodes add up, and others maximise."""
+    codes, steps = seen.codes, len(seen.codes)
+    nodes = len(square) or len(edges.starts) - 1
+    memory = len(square) or out.values.shape[1] - nodes
+    for case, variant in enumerate(seen.variants):
+        weights, table = edges.weights[variant], seen.table[variant]
+        of_weights, of_table = exponents.weights[variant], exponents.table[variant]
+        values, scale, rows = out.values[case], out.scales[case], out.rows[case]
+        of_values, of_rows = exponents.values[case], exponents.rows[case]
+        for step in range(steps if scale > -math.inf else 0):
+            code, top = codes[np.uint64(steps - 1 - step if backwards else step)], -math.inf
+            for cell in range(memory):
+                top = max(top, of_values[np.uint64(nodes + cell)])
+            scale += top
+            if top == -math.inf:
+                break
+            for cell in range(memory):
+                value, power = values[np.uint64(nodes + cell)], of_values[np.uint64(nodes + cell)]
+                if top != 0.0:
+                    power -= top
+                if backwards:
+                    at = code, np.uint64(nodes - 1 - cell)
+                    value, power = _in_range(value * table[at], power + of_table[at])
+                values[cell], of_values[cell] = value, power
+            for node in range(nodes):
+                terms = weights, of_weights, values, of_values
+                total, top = _wide_total(square, edges, terms, node, node < sums)
+                value, power = total, top
+                if (place := nodes - 1 - memory - node if backwards else node) >= 0:
+                    at = code, np.uint64(place)
+                    value, power = total * table[at], top + of_table[at]
+                value, power = _in_range(value, power)
+                values[np.uint64(memory + node)], of_values[np.uint64(memory + node)] = value, power
+                if len(rows):
+                    kept = np.uint64(memory + step * nodes + node)
+                    rows[kept], of_rows[kept] = (total, top) if backwards else (value, power)
+            if out.row_scales.shape[1]:
+                out.row_scales[case, step] = scale
+        out.scales[case] = scale
 
-    The others take their greatest term. A state that is far behind has few digits, so sums carry
-    along in `errors` what rounding takes from `out.values`. None compiles no code for sums.
-    """
+
+def _wide_total(
+    square: Square, edges: Edges, terms: tuple[Floats, ...], node: int, adds: bool
+) -> tuple[float, float]:
+    weights, of_weights, values, of_values = terms
+    first = node * len(square) if len(square) else int(edges.starts[node])
+    total, top = 0.0, -math.inf
+    for way in range(len(square) or int(edges.starts[node + 1]) - first):
+        edge = np.uint64(first + way)
+        if len(square) and weights[edge] == 0.0:
+            continue
+        origin = np.uint64(way) if len(square) else np.uint64(edges.origins[edge])
+        term, power = values[origin] * weights[edge], of_values[origin] + of_weights[edge]
+        if top == -math.inf:
+            total, top = term, power
+            continue
+        if power < top:
+            term = _lowered(term, power - top, _NEGLIGIBLE)
+        elif power > top:
+            total, top = _lowered(total, top - power, _NEGLIGIBLE), power
+        total = total + term if adds else max(total, term)
+    return total, top
+
+
+def _in_range(mantissa: float, exponent: float) -> tuple[float, float]:
+    while 0.0 < mantissa < _SHRINKING:
+        mantissa, exponent = mantissa * _GROWING, exponent - _STRIDE
+    if mantissa > _RESCALING:
+        return mantissa * _SHRINKING, exponent + _STRIDE
+    return mantissa, exponent
+
+
+def _lowered(mantissa: float, exponent: float, limit: float) -> float:
+    """The float for an exponent that is not positive. From the `limit` down it is 0."""
+    if exponent <= limit:
+        return 0.0
+    while exponent < 0.0:
+        mantissa, exponent = mantissa * _SHRINKING, exponent + _STRIDE
+    return mantissa
+
+
+def max_sum(square: Square, edges: Edges, seen: NodeWeights, out: Buffers) -> None:
+    """Carries a message backwards in logarithms. Each node takes its greatest term."""
     (starts, origins, _), codes, steps = edges, seen.codes, len(seen.codes)
     nodes = len(square) or len(starts) - 1
     memory = len(square) or out.values.shape[1] - nodes
@@ -165,16 +268,12 @@ def max_sum_product(
         weights, table = edges.weights[variant], seen.table[variant]
         values, scale, rows = out.values[case], out.scales[case], out.rows[case]
         for step in range(steps if scale > -math.inf else 0):
-            code, top = codes[np.uint64(steps - 1 - step if backwards else step)], -math.inf
+            code, top = codes[np.uint64(steps - 1 - step)], -math.inf
             for cell in range(memory):
                 value = values[np.uint64(nodes + cell)]
                 top = value if value > top else top
-                factor = table[code, np.uint64(nodes - 1 - cell)] if backwards else 0.0
-                values[cell] = value + factor
-                if errors is not None:
-                    lost = factor - (values[cell] - value) if values[cell] > -math.inf else 0.0
-                    errors[case, cell] = errors[case, np.uint64(nodes + cell)] + lost
-            if top < _RESCALED_LOG:
+                values[cell] = value + table[code, np.uint64(nodes - 1 - cell)]
+            if top < -_STRIDE:
                 if top == -math.inf:
                     scale = -math.inf
                     break
@@ -184,19 +283,12 @@ def max_sum_product(
                     values[cell] -= whole
             for node in range(nodes):
                 total = _greatest_term(square, starts, origins, weights, values, node)
-                place = nodes - 1 - memory - node if backwards else node
-                factor = table[code, np.uint64(place)] if place >= 0 else 0.0
-                value = total + factor
-                if errors is not None and node < sums and total > -math.inf:
-                    base, gain = _log_sum(square, edges, weights, values, errors, case, node, total)
-                    total, value = base + gain, base + (gain + factor)
-                    lost = gain + factor - (value - base) if value > -math.inf else 0.0
-                    errors[case, np.uint64(memory + node)] = lost
-                values[np.uint64(memory + node)] = value
-                if len(rows):
-                    rows[np.uint64(memory + step * nodes + node)] = total if backwards else value
-            if out.row_scales.shape[1]:
-                out.row_scales[case, step] = scale
+                place = nodes - 1 - memory - node
+                factor = table[code, np.uint64(place)] if place >= 0 else -0.0
+                values[np.uint64(memory + node)] = total + factor
+                if len(square) == 0:
+                    rows[np.uint64(memory + step * nodes + node)] = total
+            _keep(square, values, rows, step)
         out.scales[case] = scale
 
 
@@ -223,35 +315,12 @@ def _greatest_term(
     return np.int64(best ^ (best >> 63 & _BELOW_SIGN)).view(np.float64)
 
 
-def _log_sum(
-    square: Square,
-    edges: Edges,
-    weights: Floats,
-    values: Floats,
-    errors: Floats,
-    case: int,
-    node: int,
-    top: float,
-) -> tuple[float, float]:
-    """The sum of a node's terms: the value at the origin of the `top` one, and a small gain."""
-    first = node * len(square) if len(square) else int(edges.starts[node])
-    shares, base, gain = 0.0, 0.0, 0.0
-    for way in range(len(square) or int(edges.starts[node + 1]) - first):
-        edge = np.uint64(first + way)
-        origin = np.uint64(way) if len(square) else np.uint64(edges.origins[edge])
-        gap = values[origin] + weights[edge] - top
-        if gap == 0.0:
-            base, gain = values[origin], weights[edge] + errors[case, origin]
-        if gap > _NEGLIGIBLE_LOG:
-            shares += math.exp(gap) if gap else 1.0
-    return base, gain + math.log(shares) if shares > 1.0 else gain
-
-
 def node_posteriors(
     square: Square,
-    in_logs: bool,
     forward: Floats,
     backward: Floats,
+    of_forward: Floats | None,
+    of_backward: Floats | None,
     first: int,
     nodes: int,
     cells: Indices,
@@ -263,7 +332,7 @@ def node_posteriors(
 
     They are the normalised products of the `forward` and `backward` rows; with no backward rows
     they are filtered. `shares` are the posteriors of the cases, for all steps or for each.
-    `chances` is spare room.
+    Wide rows come with their exponents. `chances` is spare room, for two layers.
     """
     width, last = len(square) or cells.shape[1], backward.shape[1] - 1
     for case in range(len(cells)):
@@ -276,29 +345,32 @@ def node_posteriors(
                 place = first + step * nodes + node
                 chance = forward[case, np.uint64(place)]
                 if last >= 0:
-                    later = backward[case, np.uint64(last - place)]
-                    chance = chance + later if in_logs else chance * later
+                    chance *= backward[case, np.uint64(last - place)]
                 chances[node] = chance
                 total += chance
-            if in_logs:
+                if of_forward is not None:
+                    power = of_forward[case, np.uint64(place)]
+                    if of_backward is not None:
+                        power += of_backward[case, np.uint64(last - place)]
+                    chances[width + node], top = power, max(top, power)
+            if of_forward is not None:
                 total = 0.0
                 for node in range(width):
-                    top = max(top, chances[node])
-                for node in range(width):
-                    gap = chances[node] - top
-                    chances[node] = math.exp(gap) if gap > -746.0 else 0.0
-                    total += chances[node]
+                    total += _lowered(chances[node], chances[width + node] - top, _VANISHING)
             share /= total
             for node in range(width):
-                out[step, cells[case, node]] += chances[node] * share
+                chance = chances[node] * share
+                if of_forward is not None:
+                    chance = _lowered(chance, chances[width + node] - top, _VANISHING)
+                out[step, cells[case, node]] += chance
 
 
 def edge_posteriors(
     square: Square,
-    in_logs: bool,
     edges: Edges,
     variants: Ints,
     forward: Floats,
+    exponents: Exponents | None,
     first: int,
     chances: Floats,
     terms: Floats,
@@ -314,19 +386,17 @@ def edge_posteriors(
                     continue
                 low, high = starts[first + node], starts[first + node + 1]
                 top, total = -math.inf, 0.0
-                if in_logs:
-                    for edge in range(low, high):
-                        value = forward[case, np.uint64(step * nodes + origins[edge])]
-                        terms[edge] = value + weights[variant, edge]
+                for edge in range(low, high):
+                    if exponents is not None:
+                        power = exponents.rows[case, np.uint64(step * nodes + origins[edge])]
+                        terms[edge] = power + exponents.weights[variant, edge]
                         top = max(top, terms[edge])
-                    for edge in range(low, high):
-                        terms[edge] = math.exp(terms[edge] - top)
-                        total += terms[edge]
-                else:
-                    for edge in range(low, high):
-                        value = forward[case, np.uint64(step * nodes + origins[edge])]
-                        terms[edge] = term = value * weights[variant, edge]
-                        total += term
+                for edge in range(low, high):
+                    value = forward[case, np.uint64(step * nodes + origins[edge])]
+                    term = value * weights[variant, edge]
+                    if exponents is not None:
+                        term = _lowered(term, terms[edge] - top, _VANISHING)
+                    terms[edge], total = term, total + term
                 share = chances[step, case, node] / total
                 for edge in range(low, high):
                     out[variant, edge] += terms[edge] * share
@@ -357,36 +427,28 @@ def traceback(
         node, row, code = nodes - 1 - cell, (steps - 1 - step) * nodes, seen.codes[step]
         for layer in range(1 if size else layers):
             first = np.int64(node * size if size else starts[node])
-            count, top = size or np.int64(starts[node + 1]) - first, -math.inf
+            count, top, best = size or np.int64(starts[node + 1]) - first, -math.inf, 0
             for way in range(count):
                 edge = np.uint64(first + way)
                 origin = np.int64(way if size else origins[edge])
                 gain = table[code, np.uint64(nodes - 1 - origin)] + maxima[np.uint64(row + origin)]
                 scores[way] = score = gain + weights[edge]
-                top = score if score > top else top
-            best, is_tie = _best_edge(scores, top, ranks, int(first), int(count))
+                top, best = (score, way) if score > top else (top, best)
+            equals = 0
+            for way in range(count):
+                equals += scores[way] >= top - _TIE
+            for way in range(count if equals > 1 else 0):
+                if scores[way] >= top - _TIE and ranks[first + way] < ranks[first + best]:
+                    best = way
             if layer < len(taken):
-                taken[layer, step], tied = ranks[np.uint64(first + best)], tied or is_tie
+                taken[layer, step], tied = ranks[np.uint64(first + best)], tied or equals > 1
             node = (best if size else int(origins[np.uint64(first + best)])) - memory
         cell = -1 - node
     return cell + 0.5 * tied
 
 
-def _best_edge(scores: Floats, top: float, ranks: Ints, first: int, count: int) -> tuple[int, bool]:
-    equals, best = 0, 0
-    for way in range(count):
-        is_best = scores[way] >= top - _TIE
-        equals, best = equals + is_best, way if is_best else best
-    if equals > 1:
-        for way in range(count):
-            if scores[way] >= top - _TIE and ranks[first + way] < ranks[first + best]:
-                best = way
-    return best, equals > 1
-
-
-# Elsewhere a free order would lose the rounding that is carried along, or would vectorise the
-# exponentials that are meant to be skipped.
+# Elsewhere a free order could multiply factors into one that underflows, or change a tie.
 FAST_MATH = {
-    **dict.fromkeys([max_sum_product, node_posteriors, traceback], ("nsz", "nnan")),
+    **dict.fromkeys([wide_product, max_sum, node_posteriors, traceback], ("nsz", "nnan")),
     **dict.fromkeys([sum_product, edge_posteriors], ("nsz", "nnan", "reassoc", "contract")),
 }

@@ -22,7 +22,7 @@ from bayesdsl.inference.max_product import best_states
 from bayesdsl.inference.plan import EliminationStage, Plan
 from bayesdsl.inference.planning import find_plan
 from bayesdsl.inference.temporal import kernels
-from bayesdsl.inference.temporal.kernels import SAFE_LOG, Buffers, NodeWeights
+from bayesdsl.inference.temporal.kernels import SAFE_LOG, Buffers, Edges, Exponents, NodeWeights
 from bayesdsl.inference.temporal.observations import ObservedSteps
 from bayesdsl.inference.temporal.trellis import Axes, AxisSizes, Trellis
 from bayesdsl.inference.temporal.two_slice import ObservedTrellis, TwoSliceNetwork, least_log
@@ -158,9 +158,10 @@ class Recursion(NamedTuple):
 
     message: Message
     seen: ObservedTrellis
-    in_logs: bool
+    edges: Edges
     rows: Floats
     row_scales: Floats
+    exponents: Exponents | None
 
 
 class RegularSegment:
@@ -183,7 +184,7 @@ class RegularSegment:
         self.variants = self.sizes.places(self.static, tbn.static)
         self.cells = tbn.widest * len(self.variants)
         """About what a pass keeps for each step."""
-        self._in_logs, self._keeps_seen = False, keeps_seen
+        self._is_wide, self._keeps_seen = False, keeps_seen
         self._seen: ObservedTrellis | None = None
 
     def forward(self, message: Message) -> Message:
@@ -217,8 +218,8 @@ class RegularSegment:
     ) -> Recursion:
         """Carries a message through all steps, and fills `rows` for each case while it is possible.
 
-        That is done in floats until they underflow, and from then on in logarithms. With `sums`,
-        only so many nodes add their terms up, and the others take the greatest.
+        That is done in floats until they underflow, and from then on in wide numbers. With `sums`,
+        only so many nodes add their terms up, the others take the greatest, and rows are logs.
         """
         trellis, cases, mixes = seen.trellis, len(self.variants), self.tbn.mixes
         direction = slice(None, None, -1 if backwards else 1)
@@ -228,38 +229,49 @@ class RegularSegment:
         work = cases * self.steps * trellis.terms
         rows = np.empty((cases, 0)) if rows is None else rows
 
-        def buffers(start: Floats) -> Buffers:
+        def placed(start: Floats, rows: Floats) -> Floats:
             values = np.zeros((cases, trellis.memory + trellis.nodes))
             values[:, trellis.nodes :] = start
             if rows.size:
                 rows[:, : trellis.memory] = start
-            row_scales = np.full((cases, self.steps * keeps_scales), -np.inf)
-            return Buffers(values, tops.copy(), rows, row_scales)
+            return values
 
-        in_logs = self._in_logs or sums is not None
-        if not (in_logs or mixes) and min(seen.least_log, least_log(logs)) < SAFE_LOG:
-            in_logs = self._in_logs = True
-        if not in_logs:
-            out, weights = (
-                buffers(np.exp(logs)),
-                NodeWeights(seen.floats, seen.codes, self.variants),
-            )
+        def inputs(start: Floats, table: Floats) -> tuple[NodeWeights, Buffers]:
+            row_scales = np.full((cases, self.steps * keeps_scales), -np.inf)
+            out = Buffers(placed(start, rows), tops.copy(), rows, row_scales)
+            return NodeWeights(table, seen.codes, self.variants), out
+
+        is_wide, exponents = self._is_wide or sums is not None, None
+        if not (is_wide or mixes) and min(seen.least_log, least_log(logs)) < SAFE_LOG:
+            is_wide = self._is_wide = True
+        if sums == 0:
+            edges, (weights, out) = trellis.edges(True, True), inputs(logs, seen.logs)
+            kernels.prepared(kernels.max_sum, work, trellis.square)(edges, weights, out)
+            ends, is_wide = out.values[:, trellis.nodes :], False
+        elif not is_wide:
+            edges = trellis.edges(False, backwards)
+            weights, out = inputs(np.exp(logs), seen.floats)
             in_floats = kernels.prepared(kernels.sum_product, work, trellis.square)
-            is_sound = in_floats(trellis.edges(False, backwards), weights, out, backwards, mixes)
+            is_sound = in_floats(edges, weights, out, backwards, mixes)
             ends = np.log(out.values[:, trellis.nodes :])
             alive = ends[out.scales > -np.inf]
             least = alive.max(axis=1).min(initial=0.0) if mixes else least_log(alive)
-            in_logs = self._in_logs = not is_sound or bool(least < SAFE_LOG)
-        if in_logs:
-            out, weights = buffers(logs), NodeWeights(seen.logs, seen.codes, self.variants)
-            sums = trellis.nodes if sums is None else sums
-            errors = np.zeros(out.values.shape) if sums else None
-            kernel = kernels.prepared(kernels.max_sum_product, work, trellis.square)
-            kernel(trellis.edges(True, backwards), weights, out, backwards, sums, errors)
-            ends = out.values[:, trellis.nodes :]
+            is_wide = self._is_wide = not is_sound or bool(least < SAFE_LOG)
+        if is_wide:
+            edges, (start, of_start) = trellis.edges(True, backwards), kernels.split(logs)
+            (mantissas, of_edges), (table, of_table) = kernels.split(edges.weights), seen.wide
+            edges, (weights, out) = edges._replace(weights=mantissas), inputs(start, table)
+            of_rows = np.zeros(rows.shape)
+            exponents = Exponents(of_edges, of_table, placed(of_start, of_rows), of_rows)
+            kernel = kernels.prepared(kernels.wide_product, work, trellis.square)
+            kernel(edges, weights, out, backwards, sums or trellis.nodes, exponents)
+            ends = (np.log(out.values) + exponents.values)[:, trellis.nodes :]
+            if sums:
+                np.add(np.log(rows, out=rows), of_rows, out=rows)
+                exponents = None
         ends = (ends + out.scales[:, None])[:, direction].T.reshape(message.logs.shape)
         message = Message.of_logs(ends, message.scale + seen.scale)
-        return Recursion(message, seen, in_logs, rows, out.row_scales)
+        return Recursion(message, seen, edges, rows, out.row_scales, exponents)
 
 
 Segment: TypeAlias = UnrolledSegment | RegularSegment

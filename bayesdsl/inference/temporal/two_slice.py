@@ -17,7 +17,7 @@ import numpy as np
 from bayesdsl.caching import Cache
 from bayesdsl.inference.arithmetic.wide import WIDE
 from bayesdsl.inference.factors import INTERNAL, chain
-from bayesdsl.inference.temporal.kernels import SAFE_LOG, Ints
+from bayesdsl.inference.temporal.kernels import SAFE_LOG, Ints, split
 from bayesdsl.inference.temporal.observations import Values
 from bayesdsl.inference.temporal.trellis import Axes, AxisSizes, Layer, Trellis, layers_of, spread
 from bayesdsl.model.conditionals import Conditional, Discrete, Emission, Floats
@@ -199,6 +199,10 @@ class ObservedTrellis:
     @cached_property
     def floats(self) -> Floats:
         return np.exp(self.logs)
+
+    @cached_property
+    def wide(self) -> tuple[Floats, Floats]:
+        return split(self.logs)
 
     def _by_step(self, sensor: Sensor, values: Values) -> Floats:
         if sensor.logs is not None:
