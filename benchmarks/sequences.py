@@ -89,6 +89,7 @@ def compared(kind, states, steps):
     tasks = {
         "smoothing": (lambda: model.trace("x", given, smoothed=True).values, "predict_proba"),
         "best path": (lambda: model.most_likely(given, variables="x"), "decode"),
+        "and its probability": (lambda: model.most_likely(given, variables="x").log10, "decode"),
     }
     peer = peers["log"]
     errors = {
@@ -109,7 +110,13 @@ def compared(kind, states, steps):
             for way in peers
         ]
         label = f"{kind}, {states} states, {steps:,} steps"
-        yield label, task, duration(times["ours"]), *cells, f"{errors[task]:.0e}"
+        yield (
+            label,
+            task,
+            duration(times["ours"]),
+            *cells,
+            f"{errors.get(task, errors['best path']):.0e}",
+        )
 
 
 def processes(steps):

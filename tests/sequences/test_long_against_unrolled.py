@@ -11,7 +11,7 @@ import pytest
 
 from bayesdsl.inference import temporal
 from bayesdsl.inference.engine import Engine
-from bayesdsl.inference.temporal import chain, forward_backward, trellis
+from bayesdsl.inference.temporal import chain, forward_backward, segments, trellis
 from bayesdsl.model.conditionals import Parametric
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.numbers import natural_log
@@ -54,6 +54,8 @@ def case(request):
         ]:
             stack.enter_context(patch.object(module, name, random.choice(choices)))
         stack.enter_context(loops(compiled=random.random() < 0.5))
+        if random.random() < 0.3:  # Floats then never count as safe.
+            stack.enter_context(patch.object(segments, "SAFE_LOG", math.inf))
         yield Case(request.param)
 
 

@@ -35,10 +35,19 @@ _KEPT_CELLS = 1 << 23
 
 
 class UnrolledBeliefs(NamedTuple):
-    """A segment with the messages that reach it, each with its axes."""
+    """A segment with the messages that reach it, each with its axes, and the one that it sends."""
 
     segment: UnrolledSegment
     messages: Sequence[tuple[Axes, Message]]
+    sent: Message | None = None
+
+    def marginals(self, names: Axes) -> list[Floats]:
+        after, later = self.messages[-1]
+        if self.sent and list(names) == after:  # The two messages over a border hold its posterior.
+            both = Message.of_logs(self.sent.logs + later.logs, 0.0).normalised()
+            axes = set(range(both.ndim))
+            return [both.sum(tuple(axes - {axis})) for axis in range(both.ndim)]
+        return self.segment.marginals(self.messages, names)
 
     def joint(self, axes: Axes) -> Floats:
         return self.segment.eliminated(self.messages, axes).normalised()
@@ -100,17 +109,18 @@ def forward_backward(chain: Chain) -> tuple[Message, Iterator[Beliefs]]:
             messages.append(segment.forward(messages[-1]))
 
     def backward() -> Iterator[Beliefs]:
-        later = UNIT
+        later, earlier = UNIT, last
         for segment in chain.with_progress(chain.segments[::-1]):
-            earlier = messages.pop()
+            sent, earlier = earlier, messages.pop()
             if isinstance(segment, UnrolledSegment):
-                yield UnrolledBeliefs(segment, [(segment.before, earlier), (segment.after, later)])
+                received = [(segment.before, earlier), (segment.after, later)]
+                yield UnrolledBeliefs(segment, received, sent)
                 later = segment.backward(later) if segment.first > 1 else UNIT
                 continue
             alpha, room = (
                 kept.pop(segment) if segment in kept else _forward_with_rows(segment, earlier)
             )
-            beta = segment.propagate(alpha.seen, later, room, backwards=True)
+            beta = segment.propagate(alpha.seen, later, *room, backwards=True)
             if beta.exponents and not alpha.exponents:
                 alpha = segment.propagate(alpha.seen, earlier, alpha.rows)
             both = (alpha.message.logs + later.logs).reshape(segment.tbn.cells, -1)
@@ -118,15 +128,16 @@ def forward_backward(chain: Chain) -> tuple[Message, Iterator[Beliefs]]:
             yield RegularBeliefs(segment, alpha, shares, beta)
             later = beta.message
 
-    return messages.pop(), backward()
+    last = messages.pop()
+    return last, backward()
 
 
 def _forward_with_rows(segment: RegularSegment, message: Message) -> tuple[Recursion, Floats]:
     """A forward pass, and room for the rows of the backward one."""
     trellis = segment.tbn.trellis()
     # Fresh memory costs as much as the arithmetic, and less in one large piece.
-    rows, room = np.empty((2, *segment.row_shape(trellis)))
-    return segment.propagate(segment.observe(trellis), message, rows), room
+    rows, room = np.empty((2, 1 if segment.tbn.mixes else 2, *segment.row_shape(trellis)))
+    return segment.propagate(segment.observe(trellis), message, *rows), room
 
 
 def joint(chain: Chain) -> Joint:
@@ -170,8 +181,7 @@ def smoothing(
                 if len(rows) and rows.shape[1] > 1:
                     beliefs.each_step([Lagged(sequence)], rows)
         elif here := {n: r for n, r in rows_in.get(beliefs.segment, {}).items() if len(r) > 1}:
-            chances = beliefs.segment.marginals(beliefs.messages, list(here))
-            for row, chance in zip(here.values(), chances, strict=True):
+            for row, chance in zip(here.values(), beliefs.marginals(list(here)), strict=True):
                 row[:] = chance
     return found
 

@@ -36,7 +36,7 @@ _RESCALED_LOG = -40.0
 _RESCALED, _RESCALING = math.exp(_RESCALED_LOG), math.exp(-_RESCALED_LOG)
 _STRIDE = 128.0
 _SHRINKING, _GROWING = math.exp(-_STRIDE), math.exp(_STRIDE)
-_NEGLIGIBLE, _VANISHING = -3 * _STRIDE, -10 * _STRIDE
+_VANISHING = -10 * _STRIDE
 _TIE = 1e-10
 _MANY_EDGES = 16
 _BELOW_SIGN = (1 << 63) - 1
@@ -222,24 +222,39 @@ def wide_product(
 def _wide_total(
     square: Square, edges: Edges, terms: tuple[Floats, ...], node: int, adds: bool
 ) -> tuple[float, float]:
-    weights, of_weights, values, of_values = terms
-    first = node * len(square) if len(square) else int(edges.starts[node])
+    (starts, origins, _), (weights, of_weights, values, of_values) = edges, terms
     total, top = 0.0, -math.inf
-    for way in range(len(square) or int(edges.starts[node + 1]) - first):
-        edge = np.uint64(first + way)
-        if len(square) and weights[edge] == 0.0:
-            continue
-        origin = np.uint64(way) if len(square) else np.uint64(edges.origins[edge])
-        term, power = values[origin] * weights[edge], of_values[origin] + of_weights[edge]
-        if top == -math.inf:
-            total, top = term, power
-            continue
-        if power < top:
-            term = _lowered(term, power - top, _NEGLIGIBLE)
-        elif power > top:
-            total, top = _lowered(total, top - power, _NEGLIGIBLE), power
+    for way in range(len(square)):  # In a small layer, branches are foreseen and so cost least.
+        edge = np.uint64(node * len(square) + way)
+        if weights[edge] != 0.0:
+            term, power = values[way] * weights[edge], of_values[way] + of_weights[edge]
+            if power > top:
+                total, top = total * _factor(top, power), power
+            elif power < top:
+                term *= _factor(power, top)
+            total = total + term if adds else max(total, term)
+    if len(square) > 0:
+        return total, top
+    top = _greatest_term(square, starts, origins, of_weights, of_values, node)
+    first, count = int(starts[node]), int(starts[node + 1]) - int(starts[node])
+    if adds and count >= _MANY_EDGES and origins[first + count - 1] - origins[first] < count:
+        for way in range(count):
+            edge, origin = np.uint64(first + way), np.uint64(origins[first] + way)
+            factor = _factor(of_values[origin] + of_weights[edge], top)
+            total += values[origin] * weights[edge] * factor
+        return total, top
+    for at in range(starts[node], starts[node + 1]):
+        factor = _factor(of_values[origins[at]] + of_weights[at], top)
+        term = values[origins[at]] * weights[at] * factor
         total = total + term if adds else max(total, term)
     return total, top
+
+
+def _factor(exponent: float, top: float) -> float:
+    """What brings a term to the `top` exponent. Three strides below, it no longer counts."""
+    factor = _SHRINKING * _SHRINKING if exponent >= top - 2 * _STRIDE else 0.0
+    factor = _SHRINKING if exponent >= top - _STRIDE else factor
+    return 1.0 if exponent >= top else factor
 
 
 def _in_range(mantissa: float, exponent: float) -> tuple[float, float]:
@@ -250,9 +265,9 @@ def _in_range(mantissa: float, exponent: float) -> tuple[float, float]:
     return mantissa, exponent
 
 
-def _lowered(mantissa: float, exponent: float, limit: float) -> float:
-    """The float for an exponent that is not positive. From the `limit` down it is 0."""
-    if exponent <= limit:
+def _lowered(mantissa: float, exponent: float) -> float:
+    """The float for an exponent that is not positive."""
+    if exponent <= _VANISHING:
         return 0.0
     while exponent < 0.0:
         mantissa, exponent = mantissa * _SHRINKING, exponent + _STRIDE
@@ -356,12 +371,12 @@ def node_posteriors(
             if of_forward is not None:
                 total = 0.0
                 for node in range(width):
-                    total += _lowered(chances[node], chances[width + node] - top, _VANISHING)
+                    total += _lowered(chances[node], chances[width + node] - top)
             share /= total
             for node in range(width):
                 chance = chances[node] * share
                 if of_forward is not None:
-                    chance = _lowered(chance, chances[width + node] - top, _VANISHING)
+                    chance = _lowered(chance, chances[width + node] - top)
                 out[step, cells[case, node]] += chance
 
 
@@ -395,7 +410,7 @@ def edge_posteriors(
                     value = forward[case, np.uint64(step * nodes + origins[edge])]
                     term = value * weights[variant, edge]
                     if exponents is not None:
-                        term = _lowered(term, terms[edge] - top, _VANISHING)
+                        term = _lowered(term, terms[edge] - top)
                     terms[edge], total = term, total + term
                 share = chances[step, case, node] / total
                 for edge in range(low, high):
@@ -408,6 +423,7 @@ def traceback(
     seen: NodeWeights,
     maxima: Floats,
     ranks: Ints,
+    states: Ints,
     cell: int,
     layers: int,
     taken: Ints,
@@ -416,7 +432,7 @@ def traceback(
     """Follows the best path from a cell of the interface. Returns its last cell, +0.5 if tied.
 
     The edges and `maxima` are those of a backward pass, for the one case of `seen`. Among equal
-    edges the least rank wins. `taken` gets the rank that is chosen in each of the first layers at
+    edges the least rank wins. `taken` gets the state that is chosen in each of the first layers at
     each step. `scores` is spare room.
     """
     (starts, origins, _), size, steps, tied = edges, len(square), len(seen.codes), False
@@ -441,7 +457,7 @@ def traceback(
                 if scores[way] >= top - _TIE and ranks[first + way] < ranks[first + best]:
                     best = way
             if layer < len(taken):
-                taken[layer, step], tied = ranks[np.uint64(first + best)], tied or equals > 1
+                taken[layer, step], tied = states[np.uint64(first + best)], tied or equals > 1
             node = (best if size else int(origins[np.uint64(first + best)])) - memory
         cell = -1 - node
     return cell + 0.5 * tied
@@ -449,6 +465,8 @@ def traceback(
 
 # Elsewhere a free order could multiply factors into one that underflows, or change a tie.
 FAST_MATH = {
-    **dict.fromkeys([wide_product, max_sum, node_posteriors, traceback], ("nsz", "nnan")),
-    **dict.fromkeys([sum_product, edge_posteriors], ("nsz", "nnan", "reassoc", "contract")),
+    **dict.fromkeys([max_sum, node_posteriors, traceback], ("nsz", "nnan")),
+    **dict.fromkeys(
+        [sum_product, wide_product, edge_posteriors], ("nsz", "nnan", "reassoc", "contract")
+    ),
 }

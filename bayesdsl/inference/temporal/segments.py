@@ -211,6 +211,7 @@ class RegularSegment:
         seen: ObservedTrellis,
         message: Message,
         rows: Floats | None = None,
+        of_rows: Floats | None = None,
         *,
         backwards: bool = False,
         keeps_scales: bool = False,
@@ -220,6 +221,7 @@ class RegularSegment:
 
         That is done in floats until they underflow, and from then on in wide numbers. With `sums`,
         only so many nodes add their terms up, the others take the greatest, and rows are logs.
+        `of_rows` is room for the exponents of the rows, in case they are needed.
         """
         trellis, cases, mixes = seen.trellis, len(self.variants), self.tbn.mixes
         direction = slice(None, None, -1 if backwards else 1)
@@ -261,7 +263,7 @@ class RegularSegment:
             edges, (start, of_start) = trellis.edges(True, backwards), kernels.split(logs)
             (mantissas, of_edges), (table, of_table) = kernels.split(edges.weights), seen.wide
             edges, (weights, out) = edges._replace(weights=mantissas), inputs(start, table)
-            of_rows = np.zeros(rows.shape)
+            of_rows = np.zeros(rows.shape) if of_rows is None else of_rows
             exponents = Exponents(of_edges, of_table, placed(of_start, of_rows), of_rows)
             kernel = kernels.prepared(kernels.wide_product, work, trellis.square)
             kernel(edges, weights, out, backwards, sums or trellis.nodes, exponents)

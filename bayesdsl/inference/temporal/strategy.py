@@ -71,7 +71,8 @@ class LongChain:
         }
         with np.errstate(all="ignore"):
             rest = question._replace(targets=tuple(plain))
-            best = viterbi.best_path(rest, wanted, self._limits, self._plans_of(network))
+            plans = self._plans_of(network)
+            best = viterbi.best_path(rest, wanted, self._limits, plans, may_defer=not exact)
         for name, numbers in steps.items():
             best.states.update({Step(name, n): int(best.paths[name][n - 1]) for n in numbers})
         return best._replace(paths={name: best.paths[name] for name in whole})

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
@@ -88,6 +88,8 @@ class TwoSliceNetwork:
         for name in self.generals:
             if name in self.hidden or name in observed:
                 self._add(name, name in observed)
+        self.has_one_table = len(self.sensors) == 1 and self.sensors[0].logs is not None
+        """Whether an observed state picks the likelihoods of its step from a table."""
         parents = {Lagged(name): self.free_parents(name) for name in self.hidden if sizes[name] > 1}
         self._order = [a for a in TopologicalSorter(parents).static_order() if a in parents]
         self._trellises: dict[Hashable, Trellis] = {}
@@ -180,21 +182,22 @@ class ObservedTrellis:
         self._tbn, self.trellis = tbn, trellis
         self.scale, self.least_log = 0.0, tbn.least_log
         self.codes: Ints
-        only = tbn.sensors[0].logs if len(values) == 1 else None
+        only = tbn.sensors[0].logs if tbn.has_one_table else None
         if only is not None and len(only) <= steps:
             self.codes, tables = np.require(values[0], np.intp, ["C", "W"]), [only]
         else:
             self.codes = np.arange(steps) * bool(values)
             tables = list(map(self._by_step, tbn.sensors, values))
         sizes, rows = tbn.sizes, len(tables[0]) if tables else 1
-        self.logs = np.zeros((sizes.cells(tbn.static), rows, trellis.nodes))
+        self.least_log += sum(map(least_log, tables))
+        parts = []
         for layer in trellis.layers:
-            part = self.logs[..., layer.first : layer.first + layer.width]
-            part = part.reshape(*sizes.shape(tbn.static), rows, *sizes.shape(layer.axes))
-            for number in layer.sensors:
-                axes = [_ROW, *tbn.sensors[number].axes]
-                part += spread(tables[number], axes, [*tbn.static, _ROW, *layer.axes])
-                self.least_log += least_log(tables[number])
+            onto, cases = [*tbn.static, _ROW, *layer.axes], sizes.shape(tbn.static)
+            terms = [spread(tables[n], [_ROW, *tbn.sensors[n].axes], onto) for n in layer.sensors]
+            part = reduce(np.add, terms or [np.zeros(())])
+            part = np.broadcast_to(part, (*cases, rows, *sizes.shape(layer.axes)))
+            parts.append(part.reshape(-1, rows, layer.width))
+        self.logs = np.ascontiguousarray(np.concatenate(parts, -1) if parts[1:] else parts[0])
 
     @cached_property
     def floats(self) -> Floats:
@@ -212,13 +215,13 @@ class ObservedTrellis:
             fits = (values[:, None] == np.arange(shape[0])) | (values[:, None] < 0)
             return np.where(fits, 0.0, -np.inf)
         index = tuple(self._tbn.states.get(parent, slice(None)) for parent in emission.parents)
-        table = np.empty((math.prod(shape), len(values)))
+        table = np.empty((len(values), math.prod(shape)))
         at_once = max(256, _DENSITIES_AT_ONCE // emission.case_count)
         for start in range(0, len(values), at_once):
             part = slice(start, start + at_once)
             logs = emission.log_likelihoods(values[part]).T
-            logs = logs.reshape(*emission.parent_sizes, -1)[index].reshape(len(table), -1)
+            logs = logs.reshape(*emission.parent_sizes, -1)[index].reshape(table.shape[1], -1)
             tops = np.maximum(logs.max(axis=0), -1e300)
-            np.subtract(logs, tops, out=table[:, part])
+            np.subtract(logs, tops, out=table[part].T, order="C")
             self.scale += float(tops.sum())
-        return np.moveaxis(table.reshape(*shape, -1), -1, 0)
+        return table.reshape(-1, *shape)

@@ -9,7 +9,10 @@ the steps, unless a variable that is summed out ties them together; then they ar
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -41,10 +44,35 @@ _MOST_ENTANGLED_STEPS = 200
 _KEPT_CELLS = 1 << 24
 
 
+class _Deferred(Inexact):
+    """A number that is computed when it is first read."""
+
+    def __init__(self, compute: Callable[[], Inexact]) -> None:
+        self._compute = compute
+
+    @cached_property
+    def decimal(self) -> Decimal:  # type: ignore[override]
+        return self._compute().decimal
+
+    def __reduce__(self) -> tuple[type[Inexact], tuple[Decimal]]:
+        return Inexact, (self.decimal,)
+
+
 def best_path(
-    question: Question, steps: Mapping[str, Sequence[int]], limits: Limits, plans: Cache
+    question: Question,
+    steps: Mapping[str, Sequence[int]],
+    limits: Limits,
+    plans: Cache,
+    *,
+    may_defer: bool,
 ) -> Best:
-    """The best states of the plain targets, and of these steps (in rising order) of sequences."""
+    """The best states of the plain targets, and of these steps (in rising order) of sequences.
+
+    Their probability takes a pass of its own. With `may_defer`, that can wait until it is read.
+    """
+    if may_defer:  # By then the caller may have changed its arrays.
+        series = tuple(s._replace(values=np.array(s.values)) for s in question.evidence.series)
+        question = question._replace(evidence=replace(question.evidence, series=series))
     network, plain = question.network, question.names
     observed, _ = split_evidence(network, question.evidence)
     paths, free, most_unknown = {}, {}, 0
@@ -74,7 +102,7 @@ def best_path(
         if most_unknown > _MOST_ENTANGLED_STEPS:
             viterbi.refuse_entangled()
         viterbi = unrolling((first, last))
-    return viterbi.decode(paths)
+    return viterbi.decode(paths, may_defer)
 
 
 def _is_unbroken(numbers: Sequence[int]) -> bool:
@@ -109,10 +137,12 @@ class _Viterbi:
             if chain.tbn.sizes.get(axis := Lagged(name), 1) > 1
         }
 
-    def decode(self, paths: Mapping[str, Ints]) -> Best:
+    def decode(self, paths: Mapping[str, Ints], may_defer: bool) -> Best:
         """Fills in the steps of the `paths` that are not observed."""
         chain, inside = self.chain, self._inside
-        sums, message = forward(chain), UNIT
+        # Tables with a row for each step are too large to keep with the answer.
+        defers = may_defer and self._start == 0 and chain.tbn.has_one_table
+        sums, message = [] if defers else forward(chain), UNIT
         for segment in chain.segments[: self._end : -1]:
             message = segment.backward(message)
 
@@ -134,7 +164,8 @@ class _Viterbi:
                     kept[segment] = self._maxima(segment, later[segment])
                 found, is_tie = self._traceback(segment, kept.pop(segment), states, paths)
             elif segment is inside[0]:
-                messages = [(segment.after, later[segment]), (segment.before, sums[self._start])]
+                earlier = sums[self._start] if sums else UNIT
+                messages = [(segment.after, later[segment]), (segment.before, earlier)]
                 found, is_tie, best = segment.best(messages, {}, self._labels_in(segment))
             elif not segment.factors and not segment.after:
                 continue
@@ -149,8 +180,13 @@ class _Viterbi:
             if isinstance(name, Step) and name.name in paths:
                 paths[name.name][name.number - 1 : name.number] = state
         plain = {name: states.get(name, 0) for name in self._plain}
-        chance = Inexact.from_log(min(best - sums[-1].scale, 0.0))
-        return Best(plain, chance, bool(tied), cast("Mapping[str, Sequence[int]]", paths))
+
+        def chance() -> Inexact:
+            with np.errstate(all="ignore"):
+                return Inexact.from_log(min(best - (sums or forward(chain))[-1].scale, 0.0))
+
+        number = _Deferred(chance) if defers else chance()
+        return Best(plain, number, bool(tied), cast("Mapping[str, Sequence[int]]", paths))
 
     def _maxima(self, segment: RegularSegment, message: Message) -> Recursion:
         """What each node can still gain, with the best of the chosen and the sum of the rest."""
@@ -172,27 +208,32 @@ class _Viterbi:
         start = [states[axis] for axis in segment.before]
         place = np.ravel_multi_index(start, maxima.message.logs.shape) if start else 0
         cell, case = divmod(int(place), len(segment.variants))
-        orders = [sorted(range(len(names)), key=names.__getitem__) for names in labels.values()]
-        ranks = np.zeros(trellis.nodes, np.intp)
-        for axis, order, layer in zip(labels, orders, trellis.layers, strict=False):
-            own = segment.sizes.places(layer.axes, [axis])
-            ranks[layer.first : layer.first + layer.width] = np.argsort(order)[own]
-        edges, taken = trellis.edges(True, True), np.empty((len(labels), segment.steps), np.intp)
+        ranks, own = np.zeros((2, trellis.nodes), np.intp)
+        for (axis, names), layer in zip(labels.items(), trellis.layers, strict=False):
+            nodes = slice(layer.first, layer.first + layer.width)
+            own[nodes] = segment.sizes.places(layer.axes, [axis])
+            ranks[nodes] = np.argsort(sorted(range(len(names)), key=names.__getitem__))[own[nodes]]
+        steps, edges = slice(segment.first - 1, segment.last), trellis.edges(True, True)
+        parts = [paths[a.name][steps] if a.name in paths else None for a in labels]
+        # The loop checks no bounds, so it writes straight to a path only if that is long enough.
+        lengths = [0 if part is None else len(part) for part in parts]
+        only = parts[0] if lengths == [segment.steps] else None
+        taken = np.empty((len(parts), segment.steps), np.intp) if only is None else only[None]
         work = segment.steps * trellis.terms // trellis.memory
         end = kernels.prepared(kernels.traceback, work, trellis.square)(
             edges,
             NodeWeights(seen.logs, seen.codes, segment.variants[case:]),
             maxima.rows[case],
             ranks[::-1].take(edges.origins),
+            own[::-1].take(edges.origins),
             cell,
             len(trellis.layers),
             taken,
             np.empty(trellis.nodes),
         )
-        for axis, order, row in zip(labels, orders, taken, strict=True):
-            if axis.name in paths:
-                path = paths[axis.name][segment.first - 1 : segment.last]
-                np.take(order, row, out=path, mode="clip")
+        for part, row in zip(parts, taken, strict=True):
+            if part is not None and part is not only:
+                part[:] = row
         interface = map(int, np.unravel_index(int(end), segment.tbn.shape))
         return dict(zip(segment.after, interface, strict=False)), end != int(end)
 
