@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
@@ -41,60 +42,70 @@ class _Eliminated(NamedTuple):
 
 def solved(rows: Rows, work: Callable[[Reduction], Answer]) -> Answer:
     """Does the work in fractions if they stay short, and else with 28 digits."""
-    try:
-        return work(Reduction(rows, is_exact=True))
-    except _TooLong:
-        rounded = [{to: Inexact(to_decimal(p)) for to, p in row.items()} for row in rows]
-        return work(Reduction(rounded, is_exact=False))
+    order, updates = _order(rows)
+    if updates <= _EXACT_UPDATES:
+        with suppress(_TooLong):
+            return work(Reduction(rows, order, is_exact=True))
+    rounded = [{to: Inexact(to_decimal(p)) for to, p in row.items()} for row in rows]
+    return work(Reduction(rounded, order, is_exact=False))
+
+
+def _order(rows: Rows) -> tuple[list[tuple[int, set[int]]], int]:
+    """Each state in its turn, with those that then lead to it, and the products that all take.
+
+    This needs only the graph, so the cost is known before any arithmetic.
+    """
+    out = [row.keys() - {at} for at, row in enumerate(rows)]
+    into: list[set[int]] = [set() for _ in rows]
+    for at, targets in enumerate(out):
+        for to in targets:
+            into[to].add(at)
+    queue = [(len(into[at]) * len(targets), at) for at, targets in enumerate(out)]
+    heapq.heapify(queue)
+    order, updates = dict[int, set[int]](), 0
+    while queue:
+        cost, state = heapq.heappop(queue)
+        sources, targets = into[state], out[state]
+        if state in order or cost != len(sources) * len(targets):
+            continue
+        order[state] = sources
+        if (updates := updates + cost) > MAX_UPDATES:
+            message = (
+                f"the {len(rows):,} states of this chain are so closely tied that solving it"
+                f" takes more than {MAX_UPDATES:,} products, which is a fixed limit"
+            )
+            raise error("too-large", message, hint="merge states, or ask about a single late step")
+        if targets:
+            for links, ends, others in ((out, sources, targets), (into, targets, sources)):
+                for end in ends:
+                    links[end] |= others
+                    links[end] -= {state, end}
+            for other in sources | targets:
+                heapq.heappush(queue, (len(into[other]) * len(out[other]), other))
+    return list(order.items()), updates
 
 
 class Reduction:
     """`roots` has one state of each closed class."""
 
-    def __init__(self, rows: Rows, *, is_exact: bool) -> None:
+    def __init__(
+        self, rows: Rows, order: Iterable[tuple[int, set[int]]], *, is_exact: bool
+    ) -> None:
         self.rows, self._is_exact = rows, is_exact
         self.roots: list[int] = []
         self._eliminated: list[_Eliminated] = []
         out = [{to: p for to, p in row.items() if to != at} for at, row in enumerate(rows)]
-        into: list[set[int]] = [set() for _ in rows]
-        for at, row in enumerate(out):
-            for to in row:
-                into[to].add(at)
-        queue = [(len(into[at]) * len(row), at) for at, row in enumerate(out)]
-        heapq.heapify(queue)
-        done, updates = set[int](), 0
-        while queue:
-            cost, state = heapq.heappop(queue)
-            if state in done or cost != len(into[state]) * len(out[state]):
-                continue
-            done.add(state)
-            if not out[state]:
+        for state, sources in order:
+            if out[state]:
+                self._eliminate(state, sources, out)
+            else:
                 self.roots.append(state)
-                continue
-            updates += cost
-            self._refuse_beyond(updates)
-            for other in self._eliminate(state, out, into):
-                heapq.heappush(queue, (len(into[other]) * len(out[other]), other))
 
-    def _refuse_beyond(self, updates: int) -> None:
-        if self._is_exact and updates > _EXACT_UPDATES:
-            raise _TooLong
-        if updates > MAX_UPDATES:
-            message = (
-                f"the {len(self.rows):,} states of this chain are so closely tied that solving it"
-                f" takes more than {MAX_UPDATES:,} products, which is a fixed limit"
-            )
-            raise error("too-large", message, hint="merge states, or ask about a single late step")
-
-    def _eliminate(
-        self, state: int, out: list[dict[int, Number]], into: list[set[int]]
-    ) -> set[int]:
-        """Leads each path through the state past it. Gives its neighbours."""
+    def _eliminate(self, state: int, sources: set[int], out: list[dict[int, Number]]) -> None:
+        """Leads each path through the state past it."""
         leaving = self._total(out[state].values())
         onward = {to: p / leaving for to, p in out[state].items()}
-        inward = {source: out[source].pop(state) for source in into[state]}
-        for to in onward:
-            into[to].discard(state)
+        inward = {source: out[source].pop(state) for source in sources}
         for source, chance in inward.items():
             row = out[source]
             for to, p in onward.items():
@@ -102,9 +113,7 @@ class Reduction:
                     row[to] += chance * p
                 elif to != source:
                     row[to] = chance * p
-                    into[to].add(source)
         self._eliminated.append(_Eliminated(state, leaving, onward, inward))
-        return {*onward, *inward}
 
     def _total(self, numbers: Iterable[Number]) -> Number:
         total = sum(numbers, ZERO)
