@@ -129,7 +129,7 @@ class DrawFormula:
             if site or any(inner):
                 operands = (n or self._input(t) for n, t in zip(inner, terms, strict=True))
                 draws = {s: draw for n in inner if n for s, draw in n.draws.items()}
-                uses = Counter(s for n in inner if n for s in n.draws)
+                uses = Counter(s for n in inner if n for s in n.draws) if draws else {}
                 shared = tuple(s for s, times in uses.items() if times > 1)
                 node = _Node(term.operator, tuple(operands), site, draws, shared)
                 if site:

@@ -25,6 +25,8 @@ def defined(value: Value, span: Span | None = None) -> Number:
 def state_label(value: Value) -> str:
     if isinstance(value, bool):
         return BOOLEAN[not value]
+    if isinstance(value, int) and value.bit_length() < 64:
+        return str(value)
     return value if isinstance(value, str) else number_label(as_number(value))
 
 

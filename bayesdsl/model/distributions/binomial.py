@@ -86,14 +86,9 @@ class Binomial(DiscreteDistribution):
         """Each mass follows from its neighbour: in whole numbers, or outwards from the mode."""
         n, p, high = math.floor(self.exact[0]), self.exact[1], int(high)
         if low == high:
-            return self.mass(low) * low**order
+            return super().partial_moment(order, low, high)
         if isinstance(p, Fraction) and n * p.denominator.bit_length() <= EXACT_BITS:
-            hit, miss = p.numerator, p.denominator - p.numerator
-            ways, whole = math.comb(n, low) * hit**low * miss ** (n - low), 0
-            for k in range(low, high + 1):
-                whole += ways * k**order
-                ways = ways * (n - k) * hit // ((k + 1) * miss)
-            return Fraction(whole, p.denominator**n)
+            return binomial_sum(n, p, low, high, order)
         start = min(max(math.floor(to_float((n + 1) * p)), low), high)
         odds, total = to_decimal(p / (1 - p)), Decimal(start**order)
         with localcontext(Context(Emin=MIN_EMIN, Emax=MAX_EMAX)):
@@ -112,3 +107,15 @@ class Binomial(DiscreteDistribution):
         n, p = self.exact
         odds = to_float(p / (1 - p))
         return (to_float(n) - k) / (k + 1) * odds if 1e-290 < odds < 1e290 else None
+
+
+def binomial_sum(n: int, p: Fraction, low: int, high: int, order: int = 0) -> Fraction:
+    """The sum of k^order times the chance of k successes, for k from low to high."""
+    hit, miss = p.numerator, p.denominator - p.numerator
+    if not miss:
+        return Fraction(n**order if high == n else 0)
+    ways, total = math.comb(n, low) * hit**low * miss ** (n - low), 0
+    for k in range(low, high + 1):
+        total += ways * k**order
+        ways = ways * ((n - k) * hit) // ((k + 1) * miss)
+    return Fraction(total, p.denominator**n)

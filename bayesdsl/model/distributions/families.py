@@ -9,6 +9,7 @@ from itertools import count
 from types import SimpleNamespace
 
 from bayesdsl.model.distributions.base import POSITIVE, REAL, Parameter
+from bayesdsl.model.distributions.binomial import binomial_sum
 from bayesdsl.model.distributions.continuous import ContinuousDistribution, Maths, Real
 from bayesdsl.model.distributions.normal import Normal
 from bayesdsl.model.numbers import Number, number_label
@@ -129,11 +130,10 @@ class Beta(ContinuousDistribution):
     def exact_cdf(self, x: Fraction) -> Number | None:
         """For whole shapes, it is the chance of `a` successes or more in a + b - 1 trials."""
         a, b = map(math.floor, self.exact)
-        (top, bottom), n = x.as_integer_ratio(), a + b - 1
+        bottom, n = x.denominator, a + b - 1
         if self.exact != (Fraction(a), Fraction(b)) or n * bottom.bit_length() > _LONGEST_CDF:
             return None
-        ways = (math.comb(n, k) * top**k * (bottom - top) ** (n - k) for k in range(a, n + 1))
-        return Fraction(sum(ways), bottom**n)
+        return binomial_sum(n, x, a, n)
 
 
 class Gamma(_Positive):
