@@ -16,7 +16,7 @@ from pathlib import Path
 from commands_cases import CASES, write_data
 
 LIMIT_SECONDS = 10
-FROM_PYTHON = "import sys, bayesdsl; print(*bayesdsl.run(sys.stdin.read()))"
+FROM_PYTHON = "import sys, bayesdsl; print(*bayesdsl.run(sys.stdin.read(), folder='.'))"
 INTERFACES = {
     "Command line": ["-m", "bayesdsl", "case.bayes"],
     "REPL": ["-m", "bayesdsl", "-i"],
