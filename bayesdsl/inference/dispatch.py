@@ -61,7 +61,7 @@ _KEPT_NETWORKS = 32
 
 
 class Dispatcher:
-    """The base of `Engine`. It keeps the limits, and the networks and plans of recent questions."""
+    """The engine's base. It keeps the limits, and the networks and plans of recent questions."""
 
     def __init__(
         self,
