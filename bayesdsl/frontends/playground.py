@@ -64,7 +64,10 @@ class Playground:
         try:
             yield from map(json.dumps, self._replies(json.loads(request)))
         except ModuleNotFoundError as missing:
-            yield json.dumps({"kind": "needs", "library": missing.name})
+            if missing.name in self._fetchable:
+                yield json.dumps({"kind": "needs", "library": missing.name})
+            else:
+                yield json.dumps({"kind": "refused", "problems": [_plain(_not_in_browser(None))]})
         except BayesError as failure:
             yield json.dumps({"kind": "refused", "problems": [*map(_plain, failure.diagnostics)]})
 
@@ -293,7 +296,7 @@ def _reads_file(statement: ast.Statement) -> bool:
 
 def _not_in_browser(span: Span | None) -> Diagnostic:
     word = re.match(r"\w*", span.text if span else "")
-    subject = word[0] if word and word[0] not in ("", "let") else "this"
+    subject = word[0] if word and word[0] not in ("", "let") else "this program"
     instead = f"use {_BUTTONS[subject]} above, or " if subject in _BUTTONS else ""
     message = f"{subject} needs files or a library that a browser does not have"
     return Diagnostic("not-in-browser", message, span, f"{instead}install the package: {_INSTALL}")

@@ -158,6 +158,7 @@ async function update(kind: "run" | "check"): Promise<void> {
       if (reply.picture) network.show(reply.picture, asked.clicks).catch(complain);
     } else if (reply.kind === "refused") {
       answers.begin(reply.problems, false);
+      markNetwork(true);
     }
   });
   if (turn < shown) return;

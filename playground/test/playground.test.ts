@@ -114,6 +114,12 @@ await test("each program of the gallery runs, or says that it needs the installe
   }
 });
 
+await test("a model that needs polars says how to install the package", async () => {
+  await run(`var a\nvar note: text\nP(a) = 0.5
+table P(note = counts | a) {\n  smoothing: 1\n  given a: true, false\n  "yes": 3, 1\n}\nquery P(a | note = "yes")`);
+  assert.match(await answers(), /pip install/);
+});
+
 await test("numbers that need more than 32 bits are right", async () => {
   await run("x ~ beta(2, 2)\nz ~ normal(0, 1)\nassert P(x ^ 3 + x < 5/8) ~= 0.5\nassert P(z > 1000) > 0");
   assert.equal(await page.locator(".holds").count(), 2);
