@@ -35,7 +35,7 @@ QUICK = """asia alarm hailfinder win95pts andes pigs pathfinder mildew munin2 gr
 diagnosis-20"""
 OURS = "bayesdsl"
 FIRST_JOBS = {
-    OURS: ["posterior", "marginals", "predict"],
+    OURS: ["posterior", "just loaded", "marginals", "predict"],
     "pyAgrum": ["posterior", "marginals", "posterior again"],
 }
 BEYOND_THE_PEER = "munin1"
@@ -52,8 +52,9 @@ class Comparison(NamedTuple):
 
 
 COMPARISONS = [
-    Comparison("One posterior, nothing cached", "posterior", "pyAgrum", "posterior"),
-    Comparison("All marginals, nothing cached", "marginals", "pyAgrum", "marginals"),
+    Comparison("One posterior, just loaded", "just loaded", "pyAgrum", "posterior"),
+    Comparison("One posterior, no plan yet", "posterior", "pyAgrum", "posterior"),
+    Comparison("All marginals, no plan yet", "marginals", "pyAgrum", "marginals"),
     Comparison("One posterior, new values", "posterior again", "pyAgrum", "posterior again"),
     Comparison("All marginals, new values", "marginals again", "pyAgrum", "marginals again"),
     Comparison(f"predict on {ROWS:,} rows", "predict", "pyAgrum", "posterior again", ROWS),
@@ -61,7 +62,7 @@ COMPARISONS = [
     Comparison("Loading BIF over 100 KB", "load", "pyAgrum", "load"),
     Comparison("Loading the same as .bayes", "load .bayes", "pyAgrum", "load"),
     Comparison("One posterior, new values", "posterior again", "CK", "posterior again"),
-    Comparison("One posterior, nothing cached", "posterior", "pgmpy", "posterior"),
+    Comparison("One posterior, no plan yet", "posterior", "pgmpy", "posterior"),
     Comparison("Loading BIF over 100 KB", "load", "pgmpy", "load"),
     Comparison("Best joint state, beside all marginals", "best", OURS, "marginals"),
 ]
@@ -177,7 +178,7 @@ def print_summary(found):
 def draw_chart(found, path):
     from matplotlib.figure import Figure
 
-    shown = {c.title: each for c in COMPARISONS[:7] if (each := ratios(found, c))}
+    shown = {c.title: each for c in COMPARISONS[:8] if (each := ratios(found, c))}
     chart = Figure(figsize=(8, 3.4), layout="constrained")
     axes = chart.subplots()
     for row, each in enumerate(shown.values()):

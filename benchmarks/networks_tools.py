@@ -112,6 +112,14 @@ class Ours:
         def anew(ask, count=None):
             return each_question(lambda *question: ask(fresh(), *question), case, budget, count)
 
+        def just_loaded():
+            def seconds(question):
+                given = {name: column[0] for name, column in question["columns"].items()}
+                loaded = self.package.load(case["bif"])
+                return seconds_of(partial(posterior, loaded, question["target"], given), 0)
+
+            return statistics.mean(min(seconds(q), seconds(q)) for q in case["questions"]), None
+
         def predict():
             frame = self.polars.DataFrame(first["columns"])
 
@@ -123,6 +131,7 @@ class Ours:
             return (scaled if scaled > VERY_LONG else seconds(frame)), None
 
         yield "posterior", partial(anew, posterior)
+        yield "just loaded", just_loaded
         yield "marginals", partial(anew, marginals, 1)
         yield "best", partial(anew, best, 1)
         for job, ask in (("posterior again", posterior), ("marginals again", marginals)):
