@@ -28,7 +28,7 @@ from bayesdsl.interpreter.run import CheckedCommand, check_commands
 from bayesdsl.model.numbers import NUMERAL, to_float
 from bayesdsl.model.references import Step, step_number
 from bayesdsl.render.html import html_text
-from bayesdsl.render.network_picture import Box, Picture, _percentage, dot_text
+from bayesdsl.render.network_picture import Box, Picture, dot_text, percentage
 from bayesdsl.runtime.imports import require_model_ending
 from bayesdsl.runtime.observations import Observations
 from bayesdsl.runtime.program import Inputs, check_program
@@ -361,7 +361,7 @@ def _box(state: State, box: Box, clicked: Mapping[str, Observation]) -> Reply:
     def bar(label: str, chance: float) -> Reply:
         at = variable.positions.get(label) if variable else None
         event = variable.event_text(at) if variable and at is not None else None
-        text = _percentage(chance, chances)
+        text = percentage(chance, chances)
         return {"state": label, "chance": chance, "text": text, "event": event}
 
     return {**box._asdict(), "bars": [bar(*each) for each in box.bars]}

@@ -193,7 +193,7 @@ def _label(box: Box) -> str:
     chances = [chance for _, chance in box.bars]
     rows += [
         f'<td align="left"> {_text(state)} </td><td>{_bar(chance, colours.bar)}</td>'
-        f'<td align="right" width="38">{_text(_percentage(chance, chances))} </td>'
+        f'<td align="right" width="38">{_text(percentage(chance, chances))} </td>'
         for state, chance in box.bars
     ]
     if box.masses:
@@ -242,7 +242,7 @@ def _density(box: Box, colour: str) -> str:
     )
 
 
-def _percentage(chance: float, chances: Sequence[float]) -> str:
+def percentage(chance: float, chances: Sequence[float]) -> str:
     """Keeps two digits of a small chance, and of what a large one lacks. Only certainty is 100%."""
     if chance < 0.01:
         return f"{100 * chance:.2g}%"
