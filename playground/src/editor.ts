@@ -62,6 +62,10 @@ export class Editor {
     this.view.scrollDOM.scrollTop = 0;
   }
 
+  focus(): void {
+    this.view.focus();
+  }
+
   apply({ edits }: Action): void {
     const changes = this.view.state.changes(edits);
     const anchor = changes.mapPos(edits[0]?.to ?? 0, 1);

@@ -215,7 +215,7 @@ addEventListener("drop", (event) => {
   openFile(event.dataTransfer.files[0]).catch(complain);
 }, { capture: true });
 byId("open").onclick = () => chooser.click();
-byId("new").onclick = () => open(newWork("untitled", ""));
+byId("new").onclick = () => (open(newWork("untitled", "")), editor.focus());
 byId("examples").onclick = () => showGallery(open);
 byId("share").onclick = () => void share();
 byId("stop").onclick = () => (clearTimeout(pauseTimer), python.stop());
