@@ -22,10 +22,18 @@ from bayesdsl.checker.queries import (
     varied,
 )
 from bayesdsl.checker.summaries import Moment, Quantile
-from bayesdsl.diagnostics import ImpossibleEvidence, error, located_at
+from bayesdsl.diagnostics import ImpossibleEvidence, Span, error, located_at
 from bayesdsl.model.evidence import Evidence
 from bayesdsl.model.names import spell_variable
-from bayesdsl.model.numbers import ZERO, Inexact, Number, natural_log, to_decimal
+from bayesdsl.model.numbers import (
+    ZERO,
+    Inexact,
+    Number,
+    is_negligible,
+    natural_log,
+    square_root,
+    to_decimal,
+)
 from bayesdsl.model.terms import TRUE
 from bayesdsl.model.variables import cases_of
 from bayesdsl.runtime.state import State
@@ -52,15 +60,25 @@ def number(state: State, question: Query) -> Number:
 
 
 def calculated(state: State, calculation: Calculation) -> Number:
+    operands: dict[Span, Number] = {}
+
     def operand(question: Query) -> Number:
-        value = number(state, question)
+        value = operands[question.call.span] = number(state, question)
         is_long = (
             isinstance(value, Fraction) and value.denominator.bit_length() > _LONGEST_EXACT_BITS
         )
         return Inexact(to_decimal(value)) if is_long else value
 
-    bounder = _bounder(state, calculation.questions)
-    return bounder.number(calculation.node) if bounder else calculation.value(operand)
+    if bounder := _bounder(state, calculation.questions):
+        return bounder.number(calculation.node)
+    found = calculation.value(operand)
+    # A negligible answer has no digits, so the result must stay the same when that is changed.
+    moved = {at: square_root(x) for at, x in operands.items() if x > 0 and is_negligible(x)}
+    is_at_risk = moved and not is_negligible(found)
+    if is_at_risk and found != calculation.value(lambda q: moved.get(q.call.span) or operand(q)):
+        message = "this is too near 0 to calculate with"
+        raise error("too-large", message, next(iter(moved)), "check the units of the numbers")
+    return found
 
 
 def _bounder(state: State, questions: Sequence[Query]) -> Bounder | None:

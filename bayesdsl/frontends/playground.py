@@ -21,14 +21,15 @@ from typing import Any, TypeAlias
 from bayesdsl.analysis.picture import picture_of
 from bayesdsl.checker.conditions import Observation
 from bayesdsl.checker.report import Report
-from bayesdsl.diagnostics import BayesError, Diagnostic, Fix, Source, Span
+from bayesdsl.diagnostics import BayesError, Diagnostic, Fix, Source, Span, error
 from bayesdsl.files import decode_program
 from bayesdsl.formats import is_model_file
 from bayesdsl.interpreter.run import CheckedCommand, check_commands
-from bayesdsl.model.numbers import NUMERAL, to_float
+from bayesdsl.model.numbers import NUMERAL, is_negligible, to_float
 from bayesdsl.model.references import Step, step_number
 from bayesdsl.render.html import html_text
 from bayesdsl.render.network_picture import Box, Picture, dot_text, percentage
+from bayesdsl.results.number import NumberResult
 from bayesdsl.runtime.imports import require_model_ending
 from bayesdsl.runtime.observations import Observations
 from bayesdsl.runtime.program import Inputs, check_program
@@ -226,6 +227,9 @@ class _Version:
         command, html = step.command, None
         with self._failures(command.span) as found:
             result = step.run(self._state)
+            if isinstance(result, NumberResult) and result.number and is_negligible(result.number):
+                message = "this is not 0, but too near it for a browser"
+                raise error("too-large", message, command.span, _INSTALL)
             html = None if result is None else html_text(result.layout())
         return {
             "kind": "answer",

@@ -152,6 +152,10 @@ NEGLIGIBLE = Inexact(Decimal(f"1e-{GREATEST_DECAY * 2 // 5}"))
 """Below this, the tail of a normal distribution is known only to be above 0."""
 
 
+def is_negligible(number: Number) -> bool:
+    return isinstance(number, Inexact) and abs(number) < NEGLIGIBLE
+
+
 def is_infinite(number: Number) -> bool:
     return isinstance(number, Inexact) and number.decimal.is_infinite()
 

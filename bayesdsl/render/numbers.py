@@ -7,13 +7,13 @@ from decimal import MAX_EMAX, MIN_EMIN, Decimal, localcontext
 from fractions import Fraction
 
 from bayesdsl.model.numbers import (
-    NEGLIGIBLE,
     Inexact,
     Integrated,
     Number,
     ends_of,
     exact_text,
     is_infinite,
+    is_negligible,
     natural_log,
     rounded_text,
     to_float,
@@ -41,7 +41,7 @@ def decimal_text(number: Number, digits: int = DEFAULT_DIGITS) -> str:
     """Spells a decimal. Trailing zeros show rounding: `0.5` is exact, and `1.00000` is not."""
     if is_infinite(number):
         return "infinity" if number > 0 else "-infinity"
-    if _is_negligible(number) and not getattr(number, "error", 0):
+    if is_negligible(number) and not getattr(number, "error", 0):
         return "0"
     digits = digits if isinstance(number, Fraction) else min(digits, _TRUSTED_DIGITS)
     if isinstance(number, Integrated) and not (digits := _right_digits(number, digits)):
@@ -89,7 +89,7 @@ def number_text(number: Number, digits: int = DEFAULT_DIGITS) -> str:
 
 
 def log10(number: Number) -> float | None:
-    has_one = number > 0 and not _is_negligible(number) and not is_infinite(number)
+    has_one = number > 0 and not is_negligible(number) and not is_infinite(number)
     return natural_log(number) / math.log(10) if has_one else None
 
 
@@ -105,10 +105,6 @@ def number_fields(number: Number | None) -> dict[str, object]:
         **({"error": float(number.error)} if isinstance(number, Integrated) else {}),
         **({"infinite": 1 if number > 0 else -1} if is_infinite(number) else {}),
     }
-
-
-def _is_negligible(number: Number) -> bool:
-    return isinstance(number, Inexact) and abs(number) < NEGLIGIBLE
 
 
 def _is_whole_truth(number: Number, text: str) -> bool:

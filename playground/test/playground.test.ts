@@ -123,6 +123,14 @@ table P(note = counts | a) {\n  smoothing: 1\n  given a: true, false\n  "yes": 3
 await test("numbers that need more than 32 bits are right", async () => {
   await run("x ~ beta(2, 2)\nz ~ normal(0, 1)\nassert P(x ^ 3 + x < 5/8) ~= 0.5\nassert P(z > 1000) > 0");
   assert.equal(await page.locator(".holds").count(), 2);
+  await run("z ~ normal(0, 1)\nquery P(z > 20000)\nquery ln(P(z > 20000))\nquery 1 - P(z > 20000)");
+  assert.match(await answers(), /too near it for a browser[^]*too near 0 to calculate with[^]*≈ 1/);
+});
+
+await test("after New, keys go to the editor", async () => {
+  await button("New").press("Enter");
+  await page.keyboard.type("# a b");
+  assert.equal(await program(), "# a b");
 });
 
 await test("a model and its picture download, and the model opens again", async () => {

@@ -48,3 +48,12 @@ def test_no_false_digits_beyond_every_tail():
     assert model.query("P(h > 1e7 + 1e-7 | h > 1e7)").value == pytest.approx(math.exp(-1))
     with pytest.raises(bayesdsl.BayesError, match="too-large"):
         model.query("P(h > 1e9 + 1e-9 | h > 1e9)")
+
+
+def test_no_false_digits_are_calculated_from_beyond_every_tail():
+    model = bayesdsl.loads("h ~ normal(0, 1)")
+    assert model.query("P(h > 0) - P(h > 1e8)").value == 0.5
+    assert model.query("2 * P(h > 1e8)").value == 0
+    for text in ("ln(P(h > 1e8))", "P(h > 2e8) / P(h > 1e8)", "sqrt(P(h > 1e8))"):
+        with pytest.raises(bayesdsl.BayesError, match="too near 0"):
+            model.query(text)
