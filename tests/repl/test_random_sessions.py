@@ -85,7 +85,16 @@ ADDITIONS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(40))
+DIAGRAM = "var w; P(w) = 0.5; decision go given w; utility gain = count(go, w)"
+IN_A_DIAGRAM = [
+    *("P(go) = 0.5", "P(gain) = uniform", "U(gain) = 1", "U(c) = 1", "P(w | c) = 0.5"),
+    *("P(c | go) = 0.5", "P(c | gain > 0) = 0.5", "var f = gain > 0", "var f given gain"),
+    *("let r = gain = 2", "P(c | r) = 0.5", "var g = utility > 0", "P(w | go) = 0.5"),
+    *("decision stop", "decision stop given c", "utility cost = count(b)", "var h = go or a"),
+]
+
+
+@pytest.mark.parametrize("seed", range(60))
 def test_a_run_of_lines_equals_the_same_checked_one_by_one(seed):
     """Nothing reads the first session between the lines, so that it takes no snapshots."""
     random = Random(seed)
@@ -99,12 +108,24 @@ def test_a_run_of_lines_equals_the_same_checked_one_by_one(seed):
             return str(failure)
 
     lines = [line for line in LINES if line[0] != ":"] + ADDITIONS + [":undo"] * 4
-    for line in ["var a, b, c", *random.choices(lines, k=40), *[":undo"] * random.randrange(5)]:
+    start = "var a, b, c"
+    if seed >= 40:
+        start, lines = f"{start}; {DIAGRAM}", lines + IN_A_DIAGRAM * 3
+    for line in [start, *random.choices(lines, k=40), *[":undo"] * random.randrange(5)]:
         with patch.object(IncrementalCheck, "edit", return_value=None):
             failure = outcome(thorough, line)
         assert outcome(session, line) == failure
     assert [each.message for each in said] == [each.message for each in expected]
     assert (session.text, summary(session.program)) == (thorough.text, summary(thorough.program))
+
+
+def test_a_leaf_is_added_to_a_diagram_without_checking_it_again():
+    session = Session()
+    session.execute(DIAGRAM)
+    with patch("bayesdsl.checker.decisions.diagram.define_diagram", side_effect=AssertionError):
+        for line in ["var sign", "P(sign | go) = 0.25", "P(sign | not go) = 1"]:
+            session.execute(line)
+        assert session.execute("P(sign)")[0].exact == Fraction(1, 4)
 
 
 @pytest.mark.parametrize("start", ["", "var s[]; P(s[t]) = 0.5", "var z; P(z) = 1; observe z"])

@@ -68,7 +68,7 @@ class IncrementalCheck:
         if draft.expanded is not None or any(map(needs_expansion, chain(declarations, rows))):
             return None
         is_plain = all(getattr(each, "keyword", "var") == "var" for each in declarations)
-        if scope.decisions or scope.utilities or not is_plain:
+        if not is_plain or not self._spares_diagram(declarations, tables):
             return None
         if self._program.trainings or not self._are_plain(declarations, names, tables):
             return None
@@ -87,6 +87,8 @@ class IncrementalCheck:
         self._taken.update(*(scope.variables[n].states for n in names if n in scope.variables))
         self._with_children.update(*new.parents.values(), *new.stated_parents.values())
         if new.report.diagnostics or not self._keeps_graph(touched, old):
+            return None
+        if any(not set(_parents(new, name)).isdisjoint(scope.utilities) for name in touched):
             return None
         return old, new
 
@@ -110,6 +112,16 @@ class IncrementalCheck:
             and all(
                 isinstance(row, Written) and not getattr(row, "is_drawn", 0) for row in old_rows
             )
+        )
+
+    def _spares_diagram(self, declarations: Sequence[ast.Statement], tables: set[str]) -> bool:
+        """Tells whether no decision or utility is touched, or can depend on what is."""
+        scope = self.draft.scope
+        own = [*scope.decisions, *scope.utilities]
+        return not own or (
+            all(isinstance(each, ast.Declaration) for each in declarations)
+            and tables.isdisjoint(own)
+            and self._with_children.isdisjoint(tables)
         )
 
     def _keeps_graph(self, names: Collection[str], old: Draft) -> bool:
