@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from textwrap import wrap
 from typing import Literal
 
-from bayesdsl.analysis.densities import summary_of
 from bayesdsl.analysis.expectation import mean_of
 from bayesdsl.checker.indices import indices_text
 from bayesdsl.diagnostics import BayesError, error, listing
@@ -22,6 +22,7 @@ from bayesdsl.render.blocks import excerpt
 from bayesdsl.render.network_picture import ArrowStyle, Box, Picture
 from bayesdsl.render.numbers import decimal_text
 from bayesdsl.results.arrows import share_text
+from bayesdsl.results.density import Summary
 from bayesdsl.runtime.counts import findings_of
 from bayesdsl.runtime.state import State
 
@@ -233,7 +234,8 @@ def _remark(state: State, known: Evidence, name: str) -> str:
 
 
 def _with_density(state: State, box: Box) -> Box:
-    found = summary_of(state.engine, ValueOf(box.name), state.evidence, _DENSITY_COLUMNS)
+    sketch = partial(Summary.of, cells=_DENSITY_COLUMNS, is_sketch=True)
+    found = state.engine.with_density(ValueOf(box.name), state.evidence, sketch)
     moments = {"mean": found.mean, "sd": found.sd}
     texts = (f"no {k}" if n is None else f"{k} {decimal_text(n, 4)}" for k, n in moments.items())
     return box._replace(remark=", ".join(texts), masses=found.masses, span=found.span)

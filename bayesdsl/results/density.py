@@ -47,11 +47,17 @@ class Summary:
     parts: int
 
     @staticmethod
-    def of(density: Density, cells: int = COLUMNS, *, is_shown: bool = True) -> Summary:
-        """The plot takes longer than the numbers, so it can wait until it is shown."""
+    def of(
+        density: Density, cells: int = COLUMNS, *, is_shown: bool = True, is_sketch: bool = False
+    ) -> Summary:
+        """The plot takes longer than the numbers, so it can wait until it is shown.
+
+        In a sketch, `low` and `high` only place the axis, and must not be printed.
+        """
         mean = _if_defined(lambda: density.mean)
         sd = None if mean is None else _if_defined(lambda: square_root(density.variance))
-        low, high = map(density.quantile, LEVELS)
+        rough = getattr(density, "rough_quantile", None) if is_sketch else None
+        low, high = (as_written(rough(p)) if rough else density.quantile(p) for p in LEVELS)
         found = Summary(density, mean, sd, low, high, cells)
         if is_shown:
             _ = found.masses

@@ -2,6 +2,7 @@
 
 import json
 import math
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -182,3 +183,12 @@ def test_two_unknowns_agree_with_a_fine_grid(program, log_density, ends):
         weights = np.nan_to_num(np.exp(log_density(first, log_q)))
     truth = (weights * np.exp(log_q)).sum() / weights.sum()
     assert verdict(Case(f"{program}\nquery E(q)", truth, 10)) == "six digits"
+
+
+def test_a_picture_integrates_no_quantile(tmp_path):
+    """The product of two uniform numbers has the mean 1/4 and the variance 7/144."""
+    program = 'x ~ uniform(0, 1); y ~ uniform(0, x); draw "net.svg"'
+    quantile = "bayesdsl.inference.continuous.integration.density.IntegratedDensity.quantile"
+    with patch(quantile, side_effect=AssertionError):
+        bayesdsl.run(program, folder=tmp_path)
+    assert "sd 0.2205" in (tmp_path / "net.svg").read_text()

@@ -56,19 +56,21 @@ class IntegratedDensity:
                 return self.posterior.expected(1 - ex.step(self.x - x), edges) - level
             return 1 - level - self.posterior.expected(ex.step(self.x - x), edges)
 
-        def rough_gap(x: float) -> Number:
-            return Inexact(self.rough_cdf(x)) - level
-
         if not 0 < level < 1:
             raise Unsolved("integration finds no least or greatest value")
-        middle, spread = self._location
-        start = (
-            sum(_bracket(rough_gap, middle, spread)) / 2
-            if 1e-6 < float(level) < 1 - 1e-6
-            else middle
-        )
+        start, spread = self._location
+        if _is_central(level):
+            start = self.rough_quantile(level)
+            # The grid is off by nearly the same close by, so one integral corrects the guess.
+            if _is_central(aim := float(level) - float(gap(start))):
+                start = self.rough_quantile(aim)
         low, high = _bracket(gap, start, min(spread, abs(start) or spread) * 1e-5)
         return Integrated((low + high) / 2, (high - low) / 2 + abs(high) * 1e-15)
+
+    def rough_quantile(self, level: Number | float) -> float:
+        """It has no bound on its error, so it is never printed."""
+        ends = _bracket(lambda x: Inexact(self.rough_cdf(x) - float(level)), *self._location)
+        return sum(ends) / 2
 
     def pdf(self, x: Number) -> Number:
         """From two central differences of the nearer tail."""
@@ -134,13 +136,19 @@ class IntegratedDensity:
         return float((np.moveaxis(masses, place, -1) * table).sum())
 
 
+def _is_central(level: Number | float) -> bool:
+    return 1e-6 < float(level) < 1 - 1e-6
+
+
 def _bracket(gap: Callable[[float], Number], start: float, step: float) -> tuple[float, float]:
     """Two close numbers between which a rising function surely passes 0, by false position."""
-    ends, gaps = [-math.inf, math.inf], [0.0, 0.0]
+    ends, gaps, doubt = [-math.inf, math.inf], [0.0, 0.0], 0.0
 
     def visit(x: float) -> None:
+        nonlocal doubt
         if ends[0] < x < ends[1]:
             least, most = ends_of(found := gap(x))
+            doubt = float(most - least) / 2
             if most < 0 or least > 0:
                 ends[least > 0], gaps[least > 0] = x, float(found)
 
@@ -153,10 +161,13 @@ def _bracket(gap: Callable[[float], Number], start: float, step: float) -> tuple
     for _ in range(40):
         if (width := ends[1] - ends[0]) < 1e-7 * max(map(abs, ends)):
             break
-        guess = ends[0] + width * gaps[0] / (gaps[0] - gaps[1])
+        rise = gaps[1] - gaps[0]
+        guess = ends[0] - width * gaps[0] / rise
         for reach in (1e-4, 0.01, 0.1, 0.3):
-            if ends[1] - ends[0] > 2.1 * max(width * reach, 4e-8 * abs(guess)):
-                visit(guess - (distance := max(width * reach, 4e-8 * abs(guess))))
+            # Any nearer to the root, the error of the function would hide its sign.
+            distance = max(width * reach, 4e-8 * abs(guess), 1.2 * width * doubt / rise)
+            if ends[1] - ends[0] > 2.1 * distance:
+                visit(guess - distance)
                 visit(guess + distance)
         if ends[1] - ends[0] > 0.7 * width:
             break
