@@ -165,7 +165,8 @@ class _Mistake:
     def diagnostic(self) -> Diagnostic:
         """Gives the first explanation that fits, and whose fix gets the parser further."""
         guesses = (
-            *(self._thousands, self._in_diagram, self._parents_of_draw, self._misplaced_had),
+            *(self._thousands, self._no_method, self._in_diagram),
+            *(self._parents_of_draw, self._misplaced_had),
             *(self._open_quote, self._brackets, self._wrong_bracket, self._respelling),
             *(self._bad_start, self._bar, self._reserved_word, self._missing_comma),
         )
@@ -295,6 +296,12 @@ class _Mistake:
             return whole
         decimal = self._repaired(message, *groups.span(), f".{digits}")
         return whole._replace(hint=f"{whole.hint}\nor, for decimals, {decimal.hint}", fix=None)
+
+    def _no_method(self) -> Diagnostic | None:
+        if not (keyword := re.match(r"learn +(?=from *[\"“])", self.text)):
+            return None
+        message = "learn needs a method: tables, network, naive_bayes(class) or classifier(class)"
+        return self._repaired(message, keyword.end(), keyword.end(), "network ")
 
     def _in_diagram(self) -> Diagnostic | None:
         if re.fullmatch(r"utility *", self.text[: self.at]) and self.found == "=":
